@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint
+
+run: .venv/.local
+	@$(BIN)/agent-tui $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest -q -n 3 $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agent-tui needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install -q -e '.[dev]'
+	@touch $@
+
+# The embedded model has no wheel for some platforms; everything else works without it.
+.venv/.local: pyproject.toml | $(BIN)/python
+	@echo "Installing agent-tui into .venv ..." >&2
+	@$(BIN)/python -m pip install -q --only-binary xllamacpp -e '.[local]' >&2 || $(BIN)/python -m pip install -q -e . >&2
+	@touch $@

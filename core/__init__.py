@@ -1,0 +1,1 @@
+"""The agent: configuration, events, tasks, the loop, models and actions."""

@@ -1,0 +1,1 @@
+"""The Textual front end: draws events and sends commands."""

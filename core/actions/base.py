@@ -1,0 +1,80 @@
+"""An action says what it would do, is judged by the permissions, and only then does it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from ...executors.processes import Supervisor
+from ..config.settings import Settings
+from ..views import View
+
+A = TypeVar("A", bound=BaseModel)
+
+
+class Arguments(BaseModel):
+    """An action's input. The docstring and the fields' descriptions are what the model reads."""
+
+    model_config = ConfigDict(extra="forbid", defer_build=True)
+
+
+@dataclass(frozen=True)
+class Result:
+    """`content` is for the model and `view` for the person. `data` is saved with the result."""
+
+    content: str
+    ok: bool = True
+    view: View | None = None
+    data: dict[str, Any] = field(default_factory=dict[str, Any])
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an action gets beside its arguments. The model never sees it."""
+
+    workspace: Path
+    supervisor: Supervisor
+    resources: Mapping[str, Any]
+    previous: Result | None
+    extra: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class CallContext(Context):
+    """The context with what only built-in actions need."""
+
+    call: str
+    settings: Settings
+    limit: int  # characters that one result may take in this model's window
+    # The digest of each file as this conversation last saw it, by resolved path. The loop keeps it
+    # up to date from each result's `data["seen"]`, where none stands for a file that is gone.
+    seen: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a call would do. Nothing has changed until `perform` is awaited."""
+
+    title: str
+    perform: Callable[[], Awaitable[Result]]
+    reads: tuple[Path, ...] = ()  # resolved
+    writes: tuple[Path, ...] = ()  # resolved; a folder stands for all that is in it
+    command: str | None = None  # a shell command line, run in `cwd`
+    cwd: Path | None = None
+    opaque: bool = False  # it may change anything: a plugin, or keys sent to a program
+    view: View | None = None  # for the approval
+
+
+@dataclass(frozen=True)
+class Action(Generic[A]):
+    """A tool. Raising `AgentError` in `propose` or `perform` gives the model an error result."""
+
+    name: str
+    arguments: type[A]
+    propose: Callable[[A, CallContext], Awaitable[Proposal]]
+    description: str = ""  # by default, the docstring of `arguments`
+    schema: dict[str, Any] | None = None  # by default, made from `arguments`
+    needs: str | None = None  # a kind of resource
+    concurrent: bool = False  # runs beside its like when a reply asks for several

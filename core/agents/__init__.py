@@ -1,0 +1,1 @@
+"""Agents that users define: profiles, resources, checks and plans."""

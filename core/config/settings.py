@@ -1,0 +1,176 @@
+"""Every setting, with its type and default. `config.toml` is the commented twin of this file."""
+
+import codecs
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    model_validator,
+)
+
+from ..events import Mode
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("should be a URL such as https://api.example.com/v1")
+    return value
+
+
+def _encoding(value: str) -> str:
+    try:
+        codecs.lookup(value)
+    except LookupError:
+        raise ValueError("should name an encoding, such as utf-8 or gbk") from None
+    return value
+
+
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class Section(BaseModel):
+    """A table in a file that people write: a misspelt key is an error, not a silent default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Prices(Section):
+    """Dollars for a million tokens."""
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached: NonNegativeFloat | None = None
+
+
+class ModelSettings(Section):
+    provider: str | None = None
+    base_url: Url | None = None
+    model: str | None = None
+    api_key: SecretStr | None = None
+    api_key_env: str | None = None
+    local: str | None = None  # the embedded model: "default", a GGUF file or "repo[:file]"
+    wire: Literal["auto", "chat", "responses"] = "auto"
+    protocol: Literal["tools", "markers"] = "tools"
+    timeout: PositiveFloat = 600  # seconds of silence before a request counts as stalled
+    max_retries: NonNegativeInt = 6
+    context_window: Annotated[int, Field(ge=2048)] | None = None
+    max_tokens: PositiveInt | None = None
+    temperature: NonNegativeFloat | None = None
+    top_p: NonNegativeFloat | None = None
+    reasoning_effort: str | None = None
+    extra_body: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    prices: Prices | None = None
+
+
+class Api(ModelSettings):
+    fallbacks: list[str] = []  # names from [models]
+
+
+class Setup(Section):
+    local_servers: list[Url] = [
+        "http://localhost:11434/v1",
+        "http://localhost:1234/v1",
+        "http://localhost:8000/v1",
+        "http://127.0.0.1:8080/v1",
+        "http://127.0.0.1:9931/v1",
+    ]
+
+
+class Paths(Section):
+    work_dir: str | None = None
+    task_dir: str | None = None
+    prompt_file: str | None = None
+
+
+class AgentSettings(Section):
+    name: str = "coder"
+    max_steps: PositiveInt = 500
+    max_tokens: PositiveInt | None = None  # input and output together, for one turn
+    check: str | None = None
+    save_chat_count: PositiveInt | None = None
+    initial_context_messages: NonNegativeInt = 5
+
+
+class FileExecution(Section):
+    read_max_lines: PositiveInt = 2000
+    read_max_length: NonNegativeInt | None = 50_000  # characters; 0 leaves only the window's limit
+    read_limit_extensions: list[str] | None = None  # when set, only these have read_max_length
+    allowed_read_extensions: list[str] = []  # empty allows all
+    default_encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+
+
+class ProgramExecution(Section):
+    default_timeout: PositiveFloat | None = None
+    monitor_interval: PositiveFloat = 0.5
+    feedback_check_interval: PositiveFloat = 10
+    output_buffer_limit: PositiveInt = 16_000
+    memory_limit_mb: PositiveInt | None = None
+    log_limit_mb: PositiveInt = 1024
+    log_retention_days: PositiveFloat = 30
+    pass_env: list[str] = []
+
+
+class Permissions(Section):
+    mode: Mode = "ask"
+    allow: list[str] = []
+    deny: list[str] = []
+    extra_folders: list[str] = []
+
+
+class Undo(Section):
+    enabled: bool = True
+    max_file_mb: PositiveFloat = 20
+
+
+class Ui(Section):
+    theme: str | None = None
+    notify: Literal["bell", "terminal", "off"] = "bell"
+    keys: dict[str, str] = {}
+
+
+class McpServer(Section):
+    command: str | None = None
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: Url | None = None
+    headers: dict[str, str] = {}
+    timeout: PositiveFloat = 120
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("should have either command or url")
+        return self
+
+
+class Logging(Section):
+    log_level: str = "INFO"
+    log_format: str = "%(asctime)s - %(name)s - %(levelname)s - %(message)s"
+    log_date_format: str = "%Y-%m-%d %H:%M:%S"
+    log_file: str | None = None
+
+
+class Settings(Section):
+    api: Api = Field(default_factory=Api)
+    models: dict[str, ModelSettings] = {}
+    setup: Setup = Field(default_factory=Setup)
+    paths: Paths = Field(default_factory=Paths)
+    agent: AgentSettings = Field(default_factory=AgentSettings)
+    file_execution: FileExecution = Field(default_factory=FileExecution)
+    program_execution: ProgramExecution = Field(default_factory=ProgramExecution)
+    permissions: Permissions = Field(default_factory=Permissions)
+    undo: Undo = Field(default_factory=Undo)
+    ui: Ui = Field(default_factory=Ui)
+    mcp: dict[str, McpServer] = {}
+    logging: Logging = Field(default_factory=Logging)

@@ -1,0 +1,328 @@
+"""Everything that happens in a task.
+
+The log of these events is the only saved truth: the screen, the model's context, replay, export and
+`--json` are all readings of it. Types and fields are part of the released format: add, never rename.
+"""
+
+import time
+import uuid
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from .views import Checklist, Item, Record, StepState, View
+
+FORMAT_VERSION = 1
+
+Mode = Literal["read-only", "ask", "accept-edits", "auto"]
+Outcome = Literal["done", "failed", "interrupted", "limit"]
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+class Stamped(Record):
+    time: float = Field(default_factory=lambda: round(time.time(), 3))
+    thread: str = ""  # empty for the main conversation, else the id of a `ThreadStarted`
+
+
+# The task
+
+
+class TaskCreated(Stamped):
+    """The first record of every log."""
+
+    type: Literal["task"] = "task"
+    version: int = FORMAT_VERSION
+    id: str
+    workspace: str = ""
+    forked_from: str | None = None
+
+
+class Changed(Stamped):
+    """A choice that lasts for the task. Only the fields that changed are set."""
+
+    type: Literal["changed"] = "changed"
+    title: str | None = None
+    model: str | None = None
+    agent: str | None = None
+    mode: Mode | None = None
+    folder: str | None = None  # the task's own working directory, with --isolate
+    branch: str | None = None
+
+
+# The conversation
+
+
+class Attachment(Record):
+    """A file that the user mentioned: its text, or an image as a data URL."""
+
+    name: str
+    text: str = ""
+    image: str | None = None
+
+
+class UserMessage(Stamped):
+    type: Literal["user"] = "user"
+    id: str = Field(default_factory=new_id)
+    text: str
+    attachments: list[Attachment] = []
+
+
+class Queued(Stamped):
+    """Sent while the agent worked. It becomes a `UserMessage` with the same id at the next step."""
+
+    type: Literal["queued"] = "queued"
+    id: str = Field(default_factory=new_id)
+    text: str
+    attachments: list[Attachment] = []
+
+
+class Forgotten(Stamped):
+    """Messages withdrawn by id: a queued one taken back, or ones deleted from memory."""
+
+    type: Literal["forgotten"] = "forgotten"
+    ids: list[str]
+
+
+class Note(Stamped):
+    """Words for the model that are not the user's own."""
+
+    type: Literal["note"] = "note"
+    id: str = Field(default_factory=new_id)
+    source: str  # process, check, shell, undo, guard, protocol, system
+    text: str
+    data: dict[str, Any] = {}
+
+
+class Delta(Stamped):
+    """More of the reply in progress. The `Reply` that follows holds all of it."""
+
+    type: Literal["delta"] = "delta"
+    text: str = ""
+    reasoning: str = ""
+
+
+class Call(Record):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, which may be broken
+    data: dict[str, Any] = {}  # where a marker block's operation came from
+
+
+class Native(Record):
+    """Reasoning and signatures in a provider's own form, which go back to that provider only."""
+
+    origin: str
+    data: dict[str, Any]
+
+
+class Usage(Record):
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    cost: float | None = None
+    estimated: bool = False
+
+
+class Reply(Stamped):
+    type: Literal["reply"] = "reply"
+    id: str = Field(default_factory=new_id)
+    text: str = ""  # what the person reads
+    raw: str | None = None  # what the model wrote, where that differs: marker blocks
+    reasoning: str = ""
+    calls: list[Call] = []
+    native: Native | None = None
+    usage: Usage | None = None
+    model: str = ""
+    agent: str = ""
+    partial: bool = False  # cut short by the user, a crash or the output limit
+
+
+class Retry(Stamped):
+    """The request failed and will be sent again. The reply in progress is void."""
+
+    type: Literal["retry"] = "retry"
+    reason: str
+    seconds: float
+    attempt: int
+
+
+class Compacted(Stamped):
+    """The context shrank. The log did not."""
+
+    type: Literal["compacted"] = "compacted"
+    keep_from: str  # the id of the oldest message that stays as it was
+    summary: str | None = None  # replaces what is older; without one, only old tool output goes
+    before: int = 0  # tokens
+    after: int = 0
+    usage: Usage | None = None
+
+
+class Rewound(Stamped):
+    """The conversation went back to just before this user message."""
+
+    type: Literal["rewound"] = "rewound"
+    to: str
+
+
+class TurnStarted(Stamped):
+    type: Literal["turn_started"] = "turn_started"
+
+
+class TurnEnded(Stamped):
+    type: Literal["turn_ended"] = "turn_ended"
+    outcome: Outcome
+    text: str = ""  # the final answer, or why there is none
+
+
+class Notice(Stamped):
+    """Words for the user that the model does not get."""
+
+    type: Literal["notice"] = "notice"
+    level: Literal["info", "warning", "error"] = "info"
+    text: str
+
+
+# Actions
+
+
+class ActionStarted(Stamped):
+    """Written before the action has any effect. A call that never ran has only its result."""
+
+    type: Literal["action"] = "action"
+    call: str
+    name: str
+    title: str  # the path, command or pattern
+
+
+class ActionResult(Stamped):
+    type: Literal["result"] = "result"
+    call: str
+    name: str
+    title: str = ""
+    status: Literal["ok", "error", "refused", "interrupted"]
+    content: str
+    view: View | None = None
+    data: dict[str, Any] = {}
+
+
+class Question(Stamped):
+    """The turn waits for an `Answer` command with one of `choices`."""
+
+    type: Literal["question"] = "question"
+    id: str = Field(default_factory=new_id)
+    kind: Literal["approval", "plan", "step", "limit"]
+    title: str
+    choices: list[str]  # approval: once, always, no. plan: run, amend, no. step: retry, skip, ...
+    call: str | None = None
+    view: View | None = None  # the diff, the exact command line, the plan
+    reason: str = ""  # why it is asked
+    warning: bool = False
+    rules: list[str] = []  # what "always" would save
+
+
+class Answered(Stamped):
+    type: Literal["answered"] = "answered"
+    id: str
+    choice: str  # one of the question's choices, or "cancelled"
+    text: str = ""
+
+
+class ProcessChanged(Stamped):
+    """Output and measurements are in `processes/<key>.*`, not in the log."""
+
+    type: Literal["process"] = "process"
+    name: str
+    key: str
+    command: str
+    state: str
+    headline: str
+    alive: bool
+    owner: str = "model"
+    call: str = ""
+    exit_code: int | None = None
+    prompt: str = ""
+    secret: bool = False
+    background: bool = False
+    released: bool = False
+
+
+class FileChange(Record):
+    """`before` and `after` name content in the snapshot store; none means that there is no file."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+    diff: str = ""  # bounded, so that replay and export need no snapshot store
+
+
+class FilesChanged(Stamped):
+    type: Literal["files"] = "files"
+    id: str = Field(default_factory=new_id)
+    by: Literal["agent", "user", "undo", "redo"] = "agent"
+    changes: list[FileChange]
+    reverts: list[str] = []  # the ids of the events that an undo or redo takes back
+
+
+# Teams
+
+
+class ThreadStarted(Stamped):
+    """Another profile starts on one job with a fresh context. `thread` is the caller's."""
+
+    type: Literal["thread"] = "thread"
+    id: str = Field(default_factory=new_id)
+    agent: str
+    title: str
+    call: str | None = None  # a `delegate` call, or
+    step: int | None = None  # a step of the plan
+
+
+class Step(Record):
+    serial_number: int
+    agent: str
+    content: str
+    rely: list[int] = []
+    state: StepState = "todo"
+    result: str = ""
+
+
+class PlanChanged(Stamped):
+    type: Literal["plan"] = "plan"
+    id: str
+    goal: str
+    steps: list[Step]
+    closed: bool = False  # finished or given up, so never resumed
+
+    def checklist(self) -> Checklist:
+        items = [Item(text=s.content, state=s.state, agent=s.agent) for s in self.steps]
+        return Checklist(items=items)
+
+
+Event = Annotated[
+    TaskCreated
+    | Changed
+    | UserMessage
+    | Queued
+    | Forgotten
+    | Note
+    | Delta
+    | Reply
+    | Retry
+    | Compacted
+    | Rewound
+    | TurnStarted
+    | TurnEnded
+    | Notice
+    | ActionStarted
+    | ActionResult
+    | Question
+    | Answered
+    | ProcessChanged
+    | FilesChanged
+    | ThreadStarted
+    | PlanChanged,
+    Field(discriminator="type"),
+]

@@ -1,0 +1,1 @@
+"""Saved tasks: the log, the folder, and readings of them."""

@@ -1,4 +1,4 @@
-"""What a front end can tell a session while it runs. Each returns at once; events say what came of it."""
+"""What a front end can tell a session. Each returns at once; events say what came of it."""
 
 from typing import Literal
 

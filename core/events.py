@@ -1,7 +1,7 @@
 """Everything that happens in a task.
 
 The log of these events is the only saved truth: the screen, the model's context, replay, export and
-`--json` are all readings of it. Types and fields are part of the released format: add, never rename.
+`--json` are all readings of it. Types and fields are a released format: add, never rename.
 """
 
 import time

@@ -1,0 +1,13 @@
+"""The one way by which outside text reaches the screen: never as markup, never as a sequence."""
+
+from textual.content import Content
+
+from ..core.text import clean, count, duration, one_line, plural, size, visible
+
+__all__ = ["clean", "count", "duration", "one_line", "plain", "plural", "size", "visible"]
+
+
+def plain(text: str, style: str = "") -> Content:
+    """`text` exactly as it reads, in one style such as "bold $accent"."""
+    text = clean(text).expandtabs(4)
+    return Content.styled(text, style) if style else Content(text)

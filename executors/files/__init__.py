@@ -1,0 +1,1 @@
+"""Reading, changing, listing and searching files."""

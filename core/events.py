@@ -68,6 +68,7 @@ class UserMessage(Stamped):
     id: str = Field(default_factory=new_id)
     text: str
     attachments: list[Attachment] = []
+    name: str = ""  # who speaks, when it is not the user: a delegating agent, or a `Msg`'s name
 
 
 class Queued(Stamped):
@@ -153,7 +154,7 @@ class Compacted(Stamped):
     """The context shrank. The log did not."""
 
     type: Literal["compacted"] = "compacted"
-    keep_from: str  # the id of the oldest message that stays as it was
+    keep_from: str  # the id of the oldest message that stays as it was; empty if none does
     summary: str | None = None  # replaces what is older; without one, only old tool output goes
     before: int = 0  # tokens
     after: int = 0

@@ -51,6 +51,7 @@ class CallContext(Context):
     # The digest of each file as this conversation last saw it, by resolved path. The loop keeps it
     # up to date from each result's `data["seen"]`, where none stands for a file that is gone.
     seen: Mapping[str, str]
+    thread: str = ""
 
 
 @dataclass(frozen=True)

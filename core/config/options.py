@@ -14,6 +14,7 @@ class Options:
     task_dir: Path | None = None
     agent: str | None = None
     check: str | None = None
+    resources: tuple[Path, ...] = ()
     max_steps: int | None = None
     max_tokens: int | None = None
     yes: bool = False

@@ -1,0 +1,152 @@
+"""Where a task stands: a fold of its events."""
+
+import time
+from collections.abc import Iterable
+
+from ..events import (
+    ActionResult,
+    ActionStarted,
+    Answered,
+    Call,
+    Changed,
+    Compacted,
+    Delta,
+    Event,
+    Forgotten,
+    PlanChanged,
+    ProcessChanged,
+    Question,
+    Queued,
+    Reply,
+    Retry,
+    Rewound,
+    ThreadStarted,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+    UserMessage,
+)
+
+_PARTLY_RUN = "Interrupted: it may have partly run. Look at its effects before you repeat it."
+_NEVER_RUN = "Interrupted before it started: nothing was done."
+
+
+class TaskState:
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.title = ""
+        self.choices = Changed()  # the latest value of each
+        self.usage = Usage()
+        self.outcome = ""  # of the main conversation's last turn
+        self.plan: PlanChanged | None = None  # while it is unfinished
+        self.queued: dict[str, Queued] = {}
+        self.questions: dict[str, Question] = {}
+        self.processes: dict[str, ProcessChanged] = {}  # by key
+        self.turns: list[str] = []  # the threads in mid-turn
+        self._threads: list[str] = []
+        self._deltas: dict[str, list[Delta]] = {}
+        self._calls: dict[tuple[str, str], Call | ActionStarted] = {}  # those with no result yet
+        for event in events:
+            self.apply(event)
+
+    def apply(self, event: Event) -> None:
+        thread = event.thread
+        match event:
+            case Delta():
+                self._deltas.setdefault(thread, []).append(event)
+            case Retry():
+                self._deltas.pop(thread, None)
+            case Reply():
+                self._deltas.pop(thread, None)
+                self._calls.update({(thread, call.id): call for call in event.calls})
+                self._count(event.usage)
+            case Compacted():
+                self._count(event.usage)
+            case ActionStarted():
+                self._calls[thread, event.call] = event
+            case ActionResult():
+                self._calls.pop((thread, event.call), None)
+            case UserMessage():
+                self.queued.pop(event.id, None)
+                self.title = self.title or " ".join(event.text[:400].split())[:60]
+            case Queued():
+                self.queued[event.id] = event
+            case Forgotten():
+                self.queued = {k: v for k, v in self.queued.items() if k not in event.ids}
+            case Question():
+                self.questions[event.id] = event
+            case Answered():
+                self.questions.pop(event.id, None)
+            case TurnStarted() if thread not in self.turns:
+                self.turns.append(thread)
+            case TurnEnded():
+                self._deltas.pop(thread, None)
+                self.turns = [other for other in self.turns if other != thread]
+                self.outcome = self.outcome if thread else event.outcome
+            case ThreadStarted():
+                self._threads.append(event.id)
+            case ProcessChanged():
+                self.processes[event.key] = event
+            case PlanChanged():
+                self.plan = None if event.closed else event
+            case Rewound():
+                self.plan = None
+            case Changed():
+                self.choices = self.choices.model_copy(update=event.model_dump(exclude_none=True))
+                self.title = event.title or self.title
+            case _:
+                pass
+
+    def _count(self, usage: Usage | None) -> None:
+        if usage:
+            total = self.usage
+            self.usage = Usage(
+                input=total.input + usage.input,
+                output=total.output + usage.output,
+                cached=total.cached + usage.cached,
+                cost=total.cost if usage.cost is None else (total.cost or 0) + usage.cost,
+                estimated=total.estimated or usage.estimated,
+            )
+
+    def loose_ends(self, thread: str) -> list[Event]:
+        """The events that close what a thread left open, be it by `Esc`, an error or a crash."""
+        ends: list[Event] = [
+            Answered(thread=thread, id=question.id, choice="cancelled")
+            for question in self.questions.values()
+            if question.thread == thread
+        ]
+        if deltas := self._deltas.get(thread):
+            text = "".join(delta.text for delta in deltas)
+            reasoning = "".join(delta.reasoning for delta in deltas)
+            ends.append(Reply(thread=thread, text=text, reasoning=reasoning, partial=True))
+        ends += [
+            ActionResult(
+                thread=thread,
+                call=id,
+                name=call.name,
+                title=call.title if isinstance(call, ActionStarted) else "",
+                status="interrupted",
+                content=_PARTLY_RUN if isinstance(call, ActionStarted) else _NEVER_RUN,
+            )
+            for (owner, id), call in self._calls.items()
+            if owner == thread
+        ]
+        return ends
+
+    def after_crash(self) -> list[Event]:
+        """The events that close everything which the last run left open."""
+        ends: list[Event] = [
+            process.model_copy(update=_gone(process) | {"time": round(time.time(), 3)})
+            for process in self.processes.values()
+            if process.alive and not process.released
+        ]
+        for thread in [*reversed(self._threads), ""]:
+            ends += self.loose_ends(thread)
+            if thread in self.turns:
+                why = "agent-tui stopped before this turn ended."
+                ends.append(TurnEnded(thread=thread, outcome="interrupted", text=why))
+        return ends
+
+
+def _gone(process: ProcessChanged) -> dict[str, object]:
+    ended = process.state in ("exited", "killed", "timed_out")
+    return {"alive": False} if ended else {"alive": False, "state": "killed", "headline": "killed"}

@@ -1,0 +1,237 @@
+"""The folder of saved tasks."""
+
+import contextlib
+import difflib
+import re
+import shutil
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...executors.files.atomic import write_atomic
+from ..errors import AgentError, UsageError
+from ..events import Event, ProcessChanged, Reply, TaskCreated, UserMessage
+from .log import Reading, encode, parse
+from .state import TaskState
+
+LOG = "events.jsonl"
+LEGACY_LOG = "chat_his_list.txt"
+REQUEST = "task.txt"
+SUMMARY = "summary.txt"
+PROCESSES = "processes"
+
+
+class TaskBusy(UsageError):
+    def __init__(self, id: str) -> None:
+        super().__init__(
+            f"Task {id} is open in another agent-tui. Watch it with `agent-tui replay {id} "
+            f"--follow`, or work on a copy with `--task {id} --fork`."
+        )
+        self.id = id
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    id: str
+    title: str
+    updated: float
+    state: str  # new, running, done, failed, interrupted, limit or unreadable
+    tokens: int
+
+
+@dataclass
+class Saved:
+    """A task as it was read. Holding one locks nothing."""
+
+    id: str
+    title: str
+    events: list[Event]
+    process_dir: Path
+    warnings: list[str] = field(default_factory=list[str])
+    log: Path | None = None
+    offset: int = 0
+
+    def more(self) -> list[Event]:
+        """What another instance has appended since."""
+        if self.log is None:
+            return []
+        try:
+            with self.log.open("rb") as file:
+                file.seek(self.offset)
+                data = file.read()
+        except OSError:
+            return []
+        whole = data[: data.rfind(b"\n") + 1]
+        self.offset += len(whole)
+        events = parse(whole).events
+        self.events += events
+        return events
+
+
+class TaskStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def folder(self, id: str) -> Path:
+        if not re.fullmatch(r"\w[\w. -]{0,63}", id):
+            raise UsageError(
+                f"{id!r} cannot be a task id. Use up to 64 letters, digits, spaces, dots, dashes "
+                "and underscores, starting with a letter or digit, such as 001."
+            )
+        return self.root / id
+
+    def claim(self) -> str:
+        """Make the folder of the next numbered task. Two instances never get the same one."""
+        with self._explained():
+            self.root.mkdir(parents=True, exist_ok=True)
+            names = (path.name for path in self.root.iterdir())
+            number = max((int(n) for n in names if re.fullmatch("[0-9]{1,9}", n)), default=0)
+            while True:
+                number += 1
+                with contextlib.suppress(FileExistsError):
+                    (self.root / f"{number:03}").mkdir(mode=0o700)
+                    return f"{number:03}"
+
+    def lock(self, id: str) -> FileLock:
+        """Take the task, making its folder. The system drops the lock if we die."""
+        lock = FileLock(self.folder(id) / ".lock", thread_local=False)
+        with self._explained():
+            self.folder(id).mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                # A listing in another instance holds the lock for a moment.
+                lock.acquire(timeout=0.3)
+            except Timeout:
+                raise TaskBusy(id) from None
+        return lock
+
+    def read(self, id: str, *, locked: bool = False) -> Saved:
+        """`locked` says that the caller holds the lock, so nobody else is writing."""
+        folder = self._existing(id)
+        data, reading = self._reading(folder)
+        saved = Saved(id, TaskState(reading.events).title, reading.events, folder / PROCESSES)
+        saved.log = folder / LOG
+        saved.offset = len(data)
+        lines = reading.damaged
+        if lines and lines[-1] > data.count(b"\n") and not locked and self._running(folder):
+            # The last line is not torn: it is being written.
+            lines, saved.offset = lines[:-1], data.rfind(b"\n") + 1
+        if lines:
+            shown = ", ".join(map(str, lines[:10])) + (", ..." if len(lines) > 10 else "")
+            saved.warnings.append(
+                f"{folder / LOG}: skipped damaged line {shown}. The rest was read, and the "
+                "damaged bytes stay in the file."
+            )
+        return saved
+
+    def latest(self) -> str | None:
+        return next((folder.name for folder in self._folders()), None)
+
+    def search(self, text: str) -> list[TaskInfo]:
+        """The tasks whose id, title, requests or replies hold every word, newest first."""
+        words = text.casefold().split()
+        found: list[TaskInfo] = []
+        for folder in self._folders():
+            info, events = self._describe(folder)
+            said = [e.text for e in events if words and isinstance(e, UserMessage | Reply)]
+            everything = "\n".join([info.id, info.title, *said]).casefold()
+            if all(word in everything for word in words):
+                found.append(info)
+        return found
+
+    def fork(self, id: str, upto: int | None = None) -> str:
+        """Copy the first `upto` events to a new task. Records that we cannot read go along."""
+        folder = self._existing(id)
+        data, reading = self._reading(folder)
+        saved = Saved(id, "", reading.events, folder / PROCESSES)
+        if not data or not reading.events or reading.events[0].type != "task":
+            return self.fork_saved(saved, upto)
+        ends = reading.ends[: None if upto is None else max(upto, 1)]
+        return self._copy(saved, upto, data[ends[0] : None if upto is None else ends[-1]])
+
+    def fork_saved(self, saved: Saved, upto: int | None = None) -> str:
+        events = (event for event in saved.events[:upto] if event.type != "task")
+        return self._copy(saved, upto, b"".join(map(encode, events)))
+
+    def delete(self, id: str) -> None:
+        folder = self._existing(id)
+        with self.lock(id), self._explained():
+            shutil.rmtree(folder)
+
+    def _copy(self, saved: Saved, upto: int | None, records: bytes) -> str:
+        id = self.claim()
+        folder = self.folder(id)
+        keys = {event.key for event in saved.events[:upto] if isinstance(event, ProcessChanged)}
+        with self._explained():
+            (folder / PROCESSES).mkdir()
+            for path in saved.process_dir.glob("*.*"):
+                if path.name.partition(".")[0] in keys or path.stem in keys:
+                    shutil.copy2(path, folder / PROCESSES)
+            first = encode(TaskCreated(id=id, forked_from=saved.id))
+            write_atomic(folder / LOG, first + records, 0o600)
+        return id
+
+    def _existing(self, id: str) -> Path:
+        folder = self.folder(id)
+        if _updated(folder) is None:
+            close = difflib.get_close_matches(id, [path.name for path in self._folders()], 1)
+            fix = f"Did you mean {close[0]}?" if close else "`agent-tui tasks` lists them."
+            raise UsageError(f"There is no task {id} in {self.root}. {fix}")
+        return folder
+
+    def _folders(self) -> list[Path]:
+        dated = [(_updated(path), path) for path in self.root.glob("[!.]*")]
+        return [path for _, path in sorted(((t, p) for t, p in dated if t), reverse=True)]
+
+    def _reading(self, folder: Path) -> tuple[bytes, Reading]:
+        with self._explained():
+            data = (folder / LOG).read_bytes() if (folder / LOG).exists() else b""
+        if not data and (folder / LEGACY_LOG).exists():
+            from ..legacy.history import read_history
+
+            return b"", Reading(read_history(folder / LEGACY_LOG, folder.name))
+        return data, parse(data)
+
+    def _describe(self, folder: Path) -> tuple[TaskInfo, list[Event]]:
+        updated = _updated(folder) or 0
+        try:
+            events = self._reading(folder)[1].events
+        except AgentError as error:
+            return TaskInfo(folder.name, str(error), updated, "unreadable", 0), []
+        state = TaskState(events)
+        stage = "interrupted" if state.turns else state.outcome or "new"
+        stage = "running" if self._running(folder) else stage
+        tokens = state.usage.input + state.usage.output
+        return TaskInfo(folder.name, state.title, updated, stage, tokens), events
+
+    def _running(self, folder: Path) -> bool:
+        if not (folder / ".lock").exists():
+            return False
+        try:
+            with FileLock(folder / ".lock", blocking=False):
+                return False
+        except OSError as error:
+            return isinstance(error, Timeout)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Generator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UsageError(
+                f"Cannot use {error.filename or self.root}: {error.strerror}. Fix that, or keep "
+                "tasks elsewhere with --task-dir."
+            ) from error
+
+    # Last, since its name hides the built-in from the annotations below it.
+    def list(self) -> list[TaskInfo]:
+        return self.search("")
+
+
+def _updated(folder: Path) -> float | None:
+    """When the task last changed, or none if the folder holds no task."""
+    for name in (LOG, LEGACY_LOG, REQUEST):
+        with contextlib.suppress(OSError):
+            return (folder / name).stat().st_mtime
+    return None

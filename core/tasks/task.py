@@ -1,0 +1,168 @@
+"""A task that this instance has open: every event passes through here, to the log first."""
+
+import asyncio
+import contextlib
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from ...executors.files.atomic import write_atomic
+from ...executors.files.text import read_text
+from ..errors import AgentError, UsageError
+from ..events import Delta, Event, Notice, TaskCreated
+from .log import EventLog, encode
+from .state import TaskState
+from .store import LEGACY_LOG, LOG, PROCESSES, REQUEST, SUMMARY, TaskStore
+
+Listener = Callable[[Event], None]
+
+DELTA_SECONDS = 0.5
+RETRY_SECONDS = 1.0
+
+logger = logging.getLogger("agent_tui")
+
+
+class Task:
+    def __init__(self, store: TaskStore, id: str | None, workspace: Path) -> None:
+        self._disposable = id is None
+        self.id = store.claim() if id is None else id
+        self.folder = store.folder(self.id)
+        self.process_dir = self.folder / PROCESSES
+        self.events: list[Event] = []
+        self.warnings: list[str] = []
+        self.unsaved: str | None = None
+        self._listeners: list[Listener] = []
+        self._deltas: dict[str, list[Delta]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._lock = store.lock(self.id)
+        try:
+            self._open(store, workspace)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def _open(self, store: TaskStore, workspace: Path) -> None:
+        path = self.folder / LOG
+        fresh = not path.exists() or path.stat().st_size == 0
+        if not fresh or (self.folder / LEGACY_LOG).exists():
+            saved = store.read(self.id, locked=True)
+            self.events, self.warnings = saved.events, saved.warnings
+        else:
+            self.events = [TaskCreated(id=self.id, workspace=str(workspace))]
+        try:
+            if fresh:
+                # Whole or not at all: half an import would hide the rest of the original.
+                write_atomic(path, b"".join(map(encode, self.events)), 0o600)
+            self._log = EventLog(path)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write {path}: {error.strerror}. Fix that, or keep tasks elsewhere with "
+                "--task-dir."
+            ) from error
+        self.state = TaskState(self.events)
+
+    def request(self) -> str:
+        """The text of `task.txt`, while nothing has been asked yet."""
+        path = self.folder / REQUEST
+        return read_text(path).strip() if path.exists() and not self.started else ""
+
+    @property
+    def started(self) -> bool:
+        return any(event.type in ("user", "queued", "process", "note") for event in self.events)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def emit(self, event: Event) -> None:
+        self.state.apply(event)
+        if isinstance(event, Delta):
+            self._deltas.setdefault(event.thread, []).append(event)
+            self._save_in(DELTA_SECONDS)
+        else:
+            self.events.append(event)
+            self._log.append(*self._merged_deltas(), event)
+            _record(event)
+        for listener in list(self._listeners):
+            try:
+                listener(event)
+            except Exception:
+                logger.exception("A listener failed on a %s event", event.type)
+        self._check_disk()
+
+    async def sync(self) -> None:
+        """Return once all that was emitted would survive a power cut."""
+        await asyncio.to_thread(self._log.sync)
+        self._check_disk()
+
+    def save_summary(self, text: str) -> None:
+        try:
+            write_atomic(self.folder / SUMMARY, text.encode(errors="replace"))
+        except (OSError, AgentError) as error:
+            self.emit(Notice(level="warning", text=f"{SUMMARY} was not saved: {error}"))
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._log.append(*self._merged_deltas())
+        rest = self._log.close()
+        self.unsaved = self._rescue(rest) if rest else None
+        if self._disposable and not self.started and not self.state.choices.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        self._lock.release()
+
+    def _rescue(self, rest: bytes) -> str:
+        """The disk is still full. Another one may have room."""
+        log = self.folder / LOG
+        with (
+            contextlib.suppress(OSError),
+            tempfile.NamedTemporaryFile(prefix="agent-tui-", suffix=".jsonl", delete=False) as file,
+        ):
+            file.write(rest)
+            file.flush()
+            return f"The end of the task is not saved. Make room, then: cat {file.name} >> {log}"
+        return f"The end of the task ({len(rest):,} bytes) could not be saved to {log}."
+
+    def _merged_deltas(self) -> list[Event]:
+        waiting, self._deltas = self._deltas, {}
+        return [
+            Delta(
+                time=deltas[-1].time,
+                thread=thread,
+                text="".join(delta.text for delta in deltas),
+                reasoning="".join(delta.reasoning for delta in deltas),
+            )
+            for thread, deltas in waiting.items()
+        ]
+
+    def _save_in(self, seconds: float) -> None:
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._save)
+
+    def _save(self) -> None:
+        self._timer = None
+        self._log.append(*self._merged_deltas())
+        self._check_disk()
+
+    def _check_disk(self) -> None:
+        problem = self._log.problem
+        if problem:
+            self._save_in(RETRY_SECONDS)
+        if problem and not self.unsaved:
+            self.unsaved = f"Not saved: {problem}. Make room in {self.folder}; saving will catch up."
+            self.emit(Notice(level="error", text=self.unsaved))
+        elif self.unsaved and not problem:
+            self.unsaved = None
+            self.emit(Notice(text="Saving has caught up: nothing was lost."))
+
+
+def _record(event: Event) -> None:
+    if logger.isEnabledFor(logging.DEBUG):
+        logger.debug("%r", event)
+    elif logger.isEnabledFor(logging.INFO):
+        about = ("name", "title", "status", "headline", "outcome", "reason")
+        words = [getattr(event, field, None) for field in about]
+        words += [event.text] if isinstance(event, Notice) else []
+        logger.info("%s", " ".join(filter(None, [event.type, *words])))

@@ -1,0 +1,86 @@
+"""Code and diffs, with syntax colour and line numbers."""
+
+from collections.abc import Callable
+from itertools import groupby
+
+from ...core.display.diff import DiffLine, parse_diff
+from ...core.display.syntax import Passage, passages
+from .rows import Row, Spans, chop, width_of
+
+Sanitiser = Callable[[str], str]
+
+_FILLS = {"+": "added", "-": "removed"}
+_SIGNS = {"+": "success", "-": "error"}
+
+
+def code_rows(
+    lines: list[str], language: str, width: int, *, numbered: bool = False, fill: str = ""
+) -> list[Row]:
+    """`lines` are already sanitised. A line that had to be broken goes on after `↪`."""
+    digits = len(str(len(lines))) if numbered else 0
+    more = [(f"{'↪':>{digits}} " if numbered else "↪", f"{fill} faint")]
+    rows: list[Row] = []
+    for number, place in enumerate(passages(lines, language), 1):
+        lead = [(f"{number:>{digits}} " if numbered else " ", f"{fill} faint")]
+        rows += _line_rows(place, width, lead, more, fill)
+    return rows
+
+
+def diff_rows(diff: str, path: str, width: int, safe: Sanitiser) -> list[Row]:
+    """Sanitised line by line, so that a carriage return cannot forge a line of the diff."""
+    lines = parse_diff("\n".join(_safe_line(line, safe) for line in diff.split("\n")))
+    digits = len(str(max((line.number or 0 for line in lines), default=0)))
+    rows: list[Row] = []
+    for heading, group in groupby(lines, lambda line: line.sign == "@"):
+        if not heading:
+            rows += _hunk_rows(list(group), path, width, digits)
+        elif rows:
+            rows.append(Row(lead=[(f"{'⋮':>{digits + 1}}", "faint")]))
+    return rows
+
+
+def _safe_line(line: str, safe: Sanitiser) -> str:
+    line = safe(line).removesuffix("\n").replace("\n", " ")
+    return line[:1] + line[1:].expandtabs(4)
+
+
+def _hunk_rows(lines: list[DiffLine], path: str, width: int, digits: int) -> list[Row]:
+    old = iter(passages([line.text for line in lines if line.sign in ("-", " ")], path))
+    new = iter(passages([line.text for line in lines if line.sign in ("+", " ")], path))
+    rows: list[Row] = []
+    for line in lines:
+        if not line.sign:
+            lead = [(" " * (digits + 4), "")]
+            rows += [Row([(part, "muted")], lead) for part in chop(line.text, width - digits - 4)]
+            continue
+        if line.sign == " ":
+            next(old)
+        fill = _FILLS.get(line.sign, "")
+        sign = (f"{line.sign} ", f"{fill} {_SIGNS.get(line.sign, '')}")
+        lead = [(f" {line.number or '':>{digits}} ", f"{fill} muted"), sign]
+        more = [(f" {'↪':>{digits}} ", f"{fill} faint"), sign]
+        place = next(old if line.sign == "-" else new)
+        rows += _line_rows(place, width, lead, more, fill, line.changed)
+    return rows
+
+
+def _line_rows(
+    place: tuple[Passage, int],
+    width: int,
+    lead: Spans,
+    more: Spans,
+    fill: str,
+    changed: tuple[int, int] | None = None,
+) -> list[Row]:
+    passage, index = place
+    rows: list[Row] = []
+    start = 0
+    for part in chop(passage.lines[index], width - width_of(lead)):
+        row = Row(((part, ""),), lead, fill, syntax=(passage, index, start))
+        if rows:
+            row.lead, row.joint = more, ""
+        if changed:
+            row.stress = (changed[0] - start, changed[1] - start, f"{fill}-word")
+        rows.append(row)
+        start += len(part)
+    return rows

@@ -1,0 +1,182 @@
+"""The Chat Completions wire, with the ways in which servers depart from it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..config.settings import ModelSettings
+from .dialect import Dialect
+from .draft import Draft, DraftCall
+from .failures import Failure, from_body
+from .history import is_object
+from .loose import Json, mend, objects, table, text
+from .messages import Message, Tool
+
+PATH = "chat/completions"
+
+# What Gemini takes in place of a signature, on a call that another model made.
+_UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+
+
+def encode(messages: Sequence[Message], tools: Sequence[Tool], dialect: Dialect) -> Json:
+    body: Json = {}
+    if tools:
+        body["tools"] = [{"type": "function", "function": vars(tool)} for tool in tools]
+    body["messages"] = [_message(message, dialect) for message in messages]
+    return body
+
+
+def options(settings: ModelSettings, dialect: Dialect, limit: int | None) -> Json:
+    return {
+        "stream_options": {"include_usage": True},
+        "reasoning_effort": settings.reasoning_effort,
+        dialect.limit_field: limit,
+    }
+
+
+def _message(message: Message, dialect: Dialect) -> Json:
+    if message.role == "assistant":
+        return _assistant(message, dialect)
+    if message.role == "tool":
+        return {"role": "tool", "tool_call_id": message.call, "content": message.text}
+    if not message.images:
+        return {"role": message.role, "content": message.text}
+    parts: list[Json] = [{"type": "text", "text": message.text}] if message.text.strip() else []
+    parts += [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
+    return {"role": message.role, "content": parts}
+
+
+def _assistant(message: Message, dialect: Dialect) -> Json:
+    native = message.native.data if message.native else {}
+    content = message.text if message.text.strip() else ""
+    result: Json = {"role": "assistant", "content": content, **table(native.get("fields"))}
+    if thinking := native.get("thinking"):
+        thought = {"type": "thinking", "thinking": [{"type": "text", "text": thinking}]}
+        result["content"] = [thought, {"type": "text", "text": content}] if content else [thought]
+    if dialect.needs_reasoning:
+        result.setdefault("reasoning_content", "")
+    if message.calls:
+        extras = objects(native.get("calls")) or ([_UNSIGNED] if dialect.needs_signature else [])
+        result["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": call.arguments},
+                **(extras[index] if index < len(extras) else {}),
+            }
+            for index, call in enumerate(message.calls)
+        ]
+    return result
+
+
+class Reader(Draft):
+    def __init__(self) -> None:
+        super().__init__()
+        self._by_index: dict[int, DraftCall] = {}
+        self._form = ""  # the field that the reasoning came in
+        self._details: list[Json] = []
+        self._extra: Json = {}
+
+    def read(self, event: Json) -> None:
+        if event.get("error") or event.get("object") == "error":
+            raise from_body(event)
+        if usage := event.get("usage"):
+            self.read_usage(table(usage), "prompt_tokens", "completion_tokens")
+        for choice in objects(event.get("choices"))[:1]:
+            if choice.get("error"):
+                raise from_body(choice)
+            self._read_delta(table(choice.get("delta") or choice.get("message")))
+            finish = text(choice.get("finish_reason"))
+            if finish in ("error", "network_error", "insufficient_system_resource"):
+                raise Failure(f"the reply ended with {finish}")
+            if finish:
+                self.finish = "length" if finish in ("model_length", "max_tokens") else finish
+
+    def native(self) -> Json:
+        data: Json = {}
+        fields = dict(self._extra)
+        if self._details:
+            fields["reasoning_details"] = self._details
+        elif self._form == "thinking":
+            data["thinking"] = self.reasoning
+        elif self._form:
+            fields[self._form] = self.reasoning
+        if fields:
+            data["fields"] = fields
+        if any(call.extra for call in self.calls):
+            data["calls"] = [call.extra for call in self.calls]
+        return data
+
+    def _read_delta(self, delta: Json) -> None:
+        for form in ("reasoning_content", "reasoning"):
+            if piece := text(delta.get(form)):
+                self._form = form
+                self.think(piece)
+                break
+        if content := delta.get("content") or delta.get("refusal"):
+            self._read_content(content)
+        for detail in objects(delta.get("reasoning_details")):
+            self._read_detail(detail)
+        if extra := delta.get("extra_content"):
+            self._extra["extra_content"] = extra
+        for fragment in objects(delta.get("tool_calls")):
+            self._read_call(fragment)
+
+    def _read_content(self, content: Any) -> None:
+        self.say(text(content))
+        for part in objects(content):
+            self.say(text(part.get("text")))
+            if thinking := part.get("thinking"):
+                self._form = "thinking"
+                self.think(
+                    text(thinking) or "".join(text(p.get("text")) for p in objects(thinking))
+                )
+
+    def _read_detail(self, detail: Json) -> None:
+        """OpenRouter streams a block of reasoning in pieces, and wants it back whole."""
+        words = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(
+            text(detail.get("type")), ""
+        )
+        if not self._form:
+            self.think(text(detail.get(words)))
+        last = self._details[-1] if self._details else {}
+        if words and all(last.get(key) == detail.get(key) for key in ("type", "index")):
+            joined = text(last.get(words)) + text(detail.get(words))
+            last.update({key: value for key, value in detail.items() if value}, **{words: joined})
+        else:
+            self._details.append(detail)
+
+    def _read_call(self, fragment: Json) -> None:
+        function = table(fragment.get("function"))
+        id, name = mend(text(fragment.get("id"))), mend(text(function.get("name")))
+        arguments = function.get("arguments")
+        if not isinstance(arguments, str | None):
+            arguments = json.dumps(arguments, ensure_ascii=False)
+        index = fragment.get("index")
+        if isinstance(index, int) and (name or index in self._by_index):
+            call = self._by_index.get(index)
+        else:
+            call = self.calls[-1] if self.calls else None
+            if isinstance(index, int) and (id or (call and is_object(call.arguments))):
+                call = None
+        if id and (not call or call.id != id) and not isinstance(index, int):
+            call = next((known for known in self.calls if known.id == id), call)
+        if call is None or _starts_another(call, id, name, arguments or ""):
+            call = DraftCall()
+            self.calls.append(call)
+        if isinstance(index, int):
+            self._by_index[index] = call
+        call.id, call.name = call.id or id, call.name or name
+        if arguments:
+            call.parts.append(arguments)
+        if extra := fragment.get("extra_content"):
+            call.extra["extra_content"] = extra
+
+
+def _starts_another(call: DraftCall, id: str, name: str, arguments: str) -> bool:
+    """Some servers give every call one index or one id, and some repeat the name in each piece."""
+    if not (name and call.name):
+        return False
+    if id and call.id and id != call.id:
+        return True
+    return name != call.name or (arguments.lstrip().startswith("{") and is_object(call.arguments))

@@ -1,0 +1,201 @@
+"""One endpoint: sends a request until it succeeds, and remembers what the server taught us."""
+
+import asyncio
+import random
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
+
+from ..events import Delta, Notice, Reply, Retry
+from . import advice, chat, history, replies, responses
+from .dialect import Dialect, adapt
+from .draft import Draft
+from .endpoints import Endpoint
+from .failures import Failure
+from .loose import Json, count, objects, table, text
+from .messages import Message, Tool
+
+if TYPE_CHECKING:
+    from .transport import Transport
+
+Emit = Callable[[Delta | Retry | Notice], None]
+
+_LONGEST_WAIT = 300
+_QUICK_RETRIES = 2  # for an empty reply, and for a server that has never answered
+_LOADING_POLLS = 25  # for each retry that the settings allow: a large model loads for minutes
+_LEAST_OUTPUT = 256
+_WINDOW_FIELDS = ("context_length", "max_model_len", "max_context_length", "context_window")
+_importing = threading.Lock()
+
+
+def load_transport() -> "type[Transport]":
+    # Two threads that import one package at once can each see the other's half-made modules.
+    with _importing:
+        from .transport import Transport
+    return Transport
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.dialect = endpoint.preset.dialect
+        if endpoint.settings.wire != "auto":
+            self.dialect = replace(self.dialect, wire=endpoint.settings.wire, settled=True)
+        self.listed_window: int | None = None
+        self.proven_window: int | None = None  # from an overflow, so it outranks a larger setting
+        self._transport: Transport | None = None
+        self._opening = asyncio.Lock()
+        self._answered = False
+        self._told: set[str] = set()
+
+    @property
+    def known_window(self) -> int | None:
+        stated = self.endpoint.settings.context_window or self.listed_window
+        return min(filter(None, (stated, self.proven_window)), default=None)
+
+    @property
+    def window(self) -> int:
+        return self.known_window or self.endpoint.preset.window
+
+    async def complete(
+        self, messages: Sequence[Message], tools: Sequence[Tool], emit: Emit
+    ) -> Reply:
+        # A guess at what the server wants is kept only once it has worked.
+        dialect = self.dialect
+        size = replies.estimate_request(messages, tools)
+        limit = self._output_limit(size)
+        clamped = False
+        failures = Counter[str]()
+        while True:
+            body = self._body(messages, tools, dialect, limit)
+            draft = chat.Reader() if dialect.wire == "chat" else responses.Reader()
+            try:
+                await self._send(dialect, body, draft, emit)
+                break
+            except Failure as failure:
+                self._answered |= bool(failure.status or draft.shown)
+                images = any(message.images for message in messages)
+                if failure.kind == "overflow":
+                    self.proven_window = failure.window or self.proven_window
+                    room = self.window - (failure.input_tokens or size) - 32
+                    if clamped or not limit or not _LEAST_OUTPUT <= room < limit:
+                        raise advice.error(self.endpoint, failure) from None
+                    limit, clamped = room, True
+                elif other := adapt(dialect, failure, body, images=images):
+                    dialect = other
+                else:
+                    await self._back_off(failure, failures, emit)
+                    continue
+                if draft.shown:
+                    emit(Retry(reason=advice.reason(self.endpoint, failure), seconds=0, attempt=1))
+
+        first, self._answered, self.dialect = not self._answered, True, dialect
+        reply = replies.finish(draft, self.endpoint, size)
+        for topic, warning in advice.warnings(self.endpoint, dialect, messages, tools, reply, size):
+            if topic not in self._told:
+                self._told.add(topic)
+                emit(Notice(level="warning", text=warning))
+        if first and self.endpoint.preset.loaded_path and not self.known_window:
+            await self._ask_loaded_window()
+        return reply
+
+    async def list_models(self, seconds: float = 15) -> list[Json]:
+        try:
+            listing = await (await self._open(lambda _: None)).get("models", seconds)
+        except Failure as failure:
+            raise advice.error(self.endpoint, failure) from None
+        models = [m for m in objects(table(listing).get("data") or listing) if text(m.get("id"))]
+        for model in models:
+            model["id"] = model["id"].removeprefix("models/")  # Gemini lists them so
+            if model["id"] == self.endpoint.model or len(models) == 1:
+                self.listed_window = window_of(model) or self.listed_window
+        return models
+
+    async def close(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport:
+            await transport.close()
+
+    async def _open(self, emit: Emit) -> "Transport":
+        async with self._opening:
+            self._transport = self._transport or await self._connect(self.endpoint)
+            return self._transport
+
+    async def _connect(self, endpoint: Endpoint) -> "Transport":
+        return await asyncio.to_thread(lambda: load_transport()(endpoint))
+
+    def _output_limit(self, size: int) -> int | None:
+        limit = self.endpoint.settings.max_tokens
+        if limit and self.known_window:
+            return min(limit, max(self.known_window - size, _LEAST_OUTPUT))
+        return limit
+
+    def _body(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        dialect: Dialect,
+        limit: int | None,
+    ) -> Json:
+        settings = self.endpoint.settings
+        wire = chat if dialect.wire == "chat" else responses
+        options = wire.options(settings, dialect, limit)
+        options |= {"temperature": settings.temperature, "top_p": settings.top_p}
+        return {
+            "model": self.endpoint.model,
+            "stream": True,
+            **{k: v for k, v in options.items() if v is not None and k not in dialect.dropped},
+            **settings.extra_body,
+            **wire.encode(history.repair(messages, dialect, self.endpoint.origin), tools, dialect),
+        }
+
+    async def _send(self, dialect: Dialect, body: Json, draft: Draft, emit: Emit) -> None:
+        def show() -> None:
+            if delta := draft.news():
+                emit(delta)
+
+        path = chat.PATH if dialect.wire == "chat" else responses.PATH
+        await (await self._open(emit)).stream(path, body, draft, show)
+        draft.end()
+        show()
+        replies.check(draft)
+
+    async def _back_off(self, failure: Failure, failures: Counter[str], emit: Emit) -> None:
+        """Wait for the next try, or raise when there should be none."""
+        allowed = self.endpoint.settings.max_retries
+        group = failure.kind if failure.kind in ("loading", "empty") else "passing"
+        seconds = min(0.5 * 2.5 ** min(failures[group], 6), 60) * random.uniform(0.9, 1.1)
+        if failure.kind == "loading":
+            allowed, seconds = allowed * _LOADING_POLLS, min(seconds, 2)
+        elif failure.kind == "empty" or (failure.kind == "unreachable" and not self._answered):
+            allowed, seconds = min(allowed, _QUICK_RETRIES), 0.2
+        elif failure.kind not in ("passing", "unreachable") and not (
+            failure.status == 402 and failure.wait is not None  # credit held by requests in flight
+        ):
+            allowed = 0
+        seconds = round(seconds, 1) if failure.wait is None else failure.wait
+        if failures[group] >= allowed or seconds > _LONGEST_WAIT:
+            raise advice.error(self.endpoint, failure, failures.total() + 1) from None
+        failures[group] += 1
+        reason = advice.reason(self.endpoint, failure)
+        emit(Retry(reason=reason, seconds=seconds, attempt=failures.total()))
+        await asyncio.sleep(seconds)
+
+    async def _ask_loaded_window(self) -> None:
+        """Ollama cuts a long request silently, and tells its window only for a loaded model."""
+        url = urljoin(self.endpoint.base_url, self.endpoint.preset.loaded_path)
+        try:
+            loaded = await (await self._open(lambda _: None)).get(url, 2)
+        except Failure:
+            return
+        for model in objects(table(loaded).get("models")):
+            if model.get("name") in (self.endpoint.model, f"{self.endpoint.model}:latest"):
+                self.listed_window = window_of(model)
+
+
+def window_of(model: Json) -> int | None:
+    sizes = [*map(model.get, _WINDOW_FIELDS), table(model.get("meta")).get("n_ctx")]
+    return next(filter(None, map(count, sizes)), None)

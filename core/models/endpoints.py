@@ -1,0 +1,257 @@
+"""Which server, model and key the settings and the environment select.
+
+An endpoint and its key are chosen together, here and nowhere else.
+"""
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ..config.settings import ModelSettings, Settings
+from ..errors import UsageError
+from . import weights
+from .errors import NotConfigured
+from .presets import Preset, preset_at, preset_named, presets
+
+__all__ = ["Endpoint", "NotConfigured", "key_variables", "locate", "resolve", "secrets"]
+
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|password", re.IGNORECASE)
+_SHORTEST_SECRET = 8  # masking a placeholder such as "ollama" would garble ordinary text
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str  # what people see, and what `resolve` takes back
+    model: str
+    base_url: str  # with no password or query; empty for the embedded model
+    settings: ModelSettings = field(repr=False)
+    preset: Preset = field(default_factory=Preset, repr=False)
+    key: str = field(default="", repr=False)
+    key_source: str = ""  # the variable or setting that gave the key
+    headers: dict[str, str] = field(default_factory=dict[str, str], repr=False)  # the key's too
+    query: str = field(default="", repr=False)
+    table: str = "api"  # where its settings are, for messages
+    suffix: str = ""  # makes another model's id at this server into a name for `resolve`
+
+    @property
+    def origin(self) -> str:
+        """Whose reasoning a reply holds. One model's signatures mean nothing to another."""
+        return f"{self.base_url or 'embedded'} {self.model}"
+
+    @property
+    def place(self) -> str:
+        return "the embedded model" if self.settings.local else self.base_url
+
+    def mask(self, text: str) -> str:
+        for secret in sorted(_hidden({self.key}, self.headers), key=len, reverse=True):
+            text = text.replace(secret, "[key]")
+        return text
+
+
+def resolve(settings: Settings, name: str | None = None) -> Endpoint:
+    """`name` is a key of [models], `ID@KEY` for another model at its server, or an id at [api]."""
+    api = settings.api
+    name = name or api.model or ""
+    model, at, key = name.rpartition("@")
+    if name in settings.models:
+        model, key = settings.models[name].model or name, name
+    elif not (at and key in settings.models):
+        model, key = name, ""
+        default = settings.models.get(api.model or "")
+        if default and _has_server(default) and not _has_server(api):
+            key = api.model or ""
+
+    values = {setting: getattr(api, setting) for setting in ModelSettings.model_fields}
+    if api.model and api.model not in (name, model):
+        values["prices"] = None  # they are another model's
+    named = settings.models.get(key)
+    if named:
+        values = _overlay(values, named)
+        if model != (named.model or key):
+            values["prices"] = None
+    chosen = ModelSettings.model_construct(**{**values, "model": model or None})
+    if not model and not chosen.local:
+        raise NotConfigured(_no_model(chosen))
+    apart = named is not None and _has_server(named)
+    return locate(chosen, name, f"models.{key}" if apart else "api", f"@{key}" if apart else "")
+
+
+def locate(chosen: ModelSettings, name: str = "", table: str = "api", suffix: str = "") -> Endpoint:
+    """Pair complete settings with their server and key. They need not name a model."""
+    if chosen.local:
+        model = weights.title(chosen.local)
+        shown = name if table != "api" else model
+        return Endpoint(shown, model, "", chosen, preset_named("llama.cpp"), table=table)
+
+    url = _url(chosen, table)
+    preset = preset_named(chosen.provider) if chosen.provider else preset_at(url)
+    if preset.name == "openai" and not chosen.base_url:
+        preset = preset_at(url)  # OPENAI_BASE_URL may lead anywhere
+    key, source = _key(chosen, preset, url, table)
+    parts = urlsplit(url)
+
+    headers: dict[str, str] = {}
+    if key:
+        headers["Authorization"] = f"Bearer {key}"
+        if preset.key_header:
+            headers[preset.key_header] = key
+    if parts.username:
+        login = unquote(f"{parts.username}:{parts.password or ''}")
+        headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
+    if source == "OPENAI_API_KEY":
+        headers |= {header: _env(v) for header, v in _ACCOUNT_HEADERS.items() if _env(v)}
+    for header, value in chosen.headers.items():
+        if not re.fullmatch(r"[\w.-]+", header, re.ASCII) or not _sendable(value):
+            raise UsageError(f"{table}.headers: {header!r} should be one line of ASCII text.")
+        headers = {h: v for h, v in headers.items() if h.lower() != header.lower()}
+        headers[header] = value.strip()
+
+    if preset_at(url).hosts and not any(map(_SECRET_HEADER.search, headers)):
+        variable = _key_variable(chosen, preset, url)
+        raise UsageError(
+            f"There is no key for {preset.label}. Set "
+            + (f"the environment variable {variable}, or " if variable else "")
+            + f"{table}.api_key or {table}.api_key_env in the config."
+            + ("" if variable else " OPENAI_API_KEY goes only to OPENAI_BASE_URL.")
+        )
+    model = chosen.model or ""
+    return Endpoint(
+        name=name or model,
+        model=model,
+        base_url=_root(url),
+        settings=chosen,
+        preset=preset,
+        key=key,
+        key_source=source,
+        headers=headers,
+        query=parts.query,
+        table=table,
+        suffix=suffix,
+    )
+
+
+def key_variables(settings: Settings) -> set[str]:
+    """The environment variables that hold model keys."""
+    names = {preset.key_variable for preset in presets().values()} | {"OPENAI_ADMIN_KEY"}
+    names |= {table.api_key_env or "" for table in (settings.api, *settings.models.values())}
+    return names - {""}
+
+
+def secrets(settings: Settings) -> set[str]:
+    """Every key, password and authorising header that we know of, for masking."""
+    found = _hidden({_env(name) for name in key_variables(settings)}, {})
+    for table in (settings.api, *settings.models.values()):
+        key = table.api_key.get_secret_value().strip() if table.api_key else ""
+        found |= _hidden({key, urlsplit(table.base_url or "").password or ""}, table.headers)
+    return found
+
+
+def url_from_environment(preset: Preset) -> str:
+    variable = "OPENAI_BASE_URL" if preset.name == "openai" else preset.url_variable
+    if not (url := _env(variable)):
+        return ""
+    if not _is_url(url):
+        raise UsageError(f"{variable} should be a URL such as {preset.example_url}.")
+    return url if urlsplit(url).path.strip("/") else url.rstrip("/") + preset.url_path
+
+
+def _has_server(table: ModelSettings) -> bool:
+    return bool(table.provider or table.base_url or table.local)
+
+
+def _overlay(inherited: dict[str, Any], named: ModelSettings) -> dict[str, Any]:
+    own = {setting: getattr(named, setting) for setting in named.model_fields_set}
+    if _has_server(named):
+        return {setting: inherited[setting] for setting in ("timeout", "max_retries")} | own
+    if named.api_key or named.api_key_env:
+        inherited = inherited | {"api_key": None, "api_key_env": None}
+    tables = {table: inherited[table] | own.get(table, {}) for table in ("headers", "extra_body")}
+    return inherited | own | tables
+
+
+def _no_model(chosen: ModelSettings) -> str:
+    if chosen.provider:
+        preset_named(chosen.provider)
+    if _has_server(chosen) or _env("OPENAI_BASE_URL") or _env("OPENAI_API_KEY"):
+        return "No model is named. Pass --model NAME, or set api.model in the config."
+    return (
+        "No model is set up. Run agent-tui to choose one, or pass --base-url URL --model NAME, "
+        "or --local for a model that needs no key."
+    )
+
+
+def _url(chosen: ModelSettings, table: str) -> str:
+    if chosen.base_url:
+        if not _is_url(chosen.base_url):
+            raise UsageError(f"{table}.base_url should be a URL such as {Preset().example_url}.")
+        return chosen.base_url.strip()
+    preset = preset_named(chosen.provider or "openai")
+    own_key = chosen.api_key or chosen.api_key_env not in (None, "OPENAI_API_KEY")
+    if chosen.provider and preset.base_url and own_key:
+        return preset.base_url  # a key given for OpenAI must not follow OPENAI_BASE_URL
+    if url := url_from_environment(preset) or preset.base_url:
+        return url
+    raise UsageError(f"{preset.label} needs {table}.base_url, such as {preset.example_url}.")
+
+
+def _key(chosen: ModelSettings, preset: Preset, url: str, table: str) -> tuple[str, str]:
+    if chosen.api_key and (key := chosen.api_key.get_secret_value().strip()):
+        source = f"{table}.api_key"
+    else:
+        source = chosen.api_key_env or _key_variable(chosen, preset, url)
+        key = _env(source)
+    if not key and chosen.api_key_env:
+        # People paste the key itself here, so only what looks like a name is repeated.
+        shown = source if re.fullmatch(r"[A-Z][A-Z0-9_]*", source) else "a variable"
+        raise UsageError(
+            f"{table}.api_key_env names {shown}, which is not set. "
+            f"Export it, or put the key itself in {table}.api_key."
+        )
+    if not _sendable(key):
+        raise UsageError(f"The key in {source} has a character that no key has. Copy it again.")
+    return key, source if key else ""
+
+
+def _key_variable(chosen: ModelSettings, preset: Preset, url: str) -> str:
+    """The variable whose key belongs to this URL, if there is one."""
+    paired = _env("OPENAI_BASE_URL")
+    is_paired = _is_url(paired) and _root(url) == _root(paired)
+    if is_paired and _env("OPENAI_API_KEY") and not (chosen.provider and preset.name != "openai"):
+        return "OPENAI_API_KEY"
+    if preset.name == "openai":
+        at_home = not paired and preset_at(url).name == "openai"
+        return "OPENAI_API_KEY" if is_paired or at_home else ""
+    # A port only hints at which server listens there, which is too little to trust it with a key.
+    return preset.key_variable if chosen.provider or preset.hosts else ""
+
+
+def _root(url: str) -> str:
+    parts = urlsplit(url)
+    path = re.sub(r"/(chat/completions|responses)$", "", parts.path.rstrip("/"))
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{path}"
+
+
+def _is_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _sendable(value: str) -> bool:
+    return value.isascii() and value.isprintable()
+
+
+def _hidden(keys: set[str], headers: dict[str, str]) -> set[str]:
+    values = {value.strip() for name, value in headers.items() if _SECRET_HEADER.search(name)}
+    tokens = {value.rpartition(" ")[2] for value in values}
+    return {secret for secret in keys | values | tokens if len(secret) >= _SHORTEST_SECRET}
+
+
+def _env(name: str) -> str:
+    return os.environ.get(name, "").strip()

@@ -1,0 +1,120 @@
+"""Makes any conversation one that a server accepts, so that no task can be bricked.
+
+Each message is repaired by looking only at what came before it and at its own calls' results. So a
+request starts with the whole of the one before, and providers' prompt caches hit.
+"""
+
+import functools
+import hashlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from pydantic_core import from_json
+
+from ..events import Call
+from .dialect import Dialect
+from .messages import Message
+
+UNANSWERED = "Interrupted before there was a result. It may have partly run."
+NO_OUTPUT = "(no output)"
+NO_IMAGE = "[An image was attached here, which this model cannot see.]"
+GO_ON = Message("user", "Continue.")
+NOTED = Message("assistant", "Noted.")
+
+_NOT_IN_NAMES = re.compile(r"[^\w-]", re.ASCII)
+
+
+def repair(messages: Sequence[Message], dialect: Dialect, origin: str) -> list[Message]:
+    fitted = [_fit(message, dialect, origin) for message in messages]
+    result: list[Message] = []
+    for message in _paired(fitted, dialect.short_ids):
+        if message.role == "system":
+            if len(result) == 1 and result[0].role == "system":
+                message = Message("system", f"{result.pop().text}\n\n{message.text}")
+            elif result or not dialect.system:
+                message = replace(message, role="user")
+        before = result[-1].role if result else "system"
+        # A filler keeps the earlier request whole, which merging two messages would not.
+        if message.role == "assistant" and before in ("system", "assistant"):
+            result.append(GO_ON)
+        elif message.role == "user" and before in ("user", "tool") and dialect.alternate:
+            result.append(NOTED)
+        result.append(message)
+    # Servers refuse a final assistant message, or take it for the start of their reply.
+    if not result or result[-1].role in ("system", "assistant"):
+        result.append(GO_ON)
+    return result
+
+
+def is_object(arguments: str) -> bool:
+    """Whether strict servers can parse these arguments: no NaN, and no half of a character."""
+    try:
+        return isinstance(from_json(arguments.encode(), allow_inf_nan=False), dict)
+    except ValueError:
+        return False
+
+
+def _fit(message: Message, dialect: Dialect, origin: str) -> Message:
+    if message.native and not (dialect.native and message.native.origin == origin):
+        message = replace(message, native=None)
+    if message.images and not (dialect.images and message.role == "user"):
+        message = replace(message, text=f"{message.text}\n{NO_IMAGE}".lstrip(), images=())
+    return message
+
+
+def _paired(messages: list[Message], short_ids: bool) -> Iterator[Message]:
+    """Drop empty messages and orphan results, and put one result after each call."""
+    taken: set[str] = set()
+    for position, message in enumerate(messages):
+        if message.role == "assistant" and message.calls:
+            yield from _with_results(message, _results(messages, position), taken, short_ids)
+        elif message.role != "tool" and not _is_empty(message):
+            yield message
+
+
+def _results(messages: list[Message], position: int) -> list[Message]:
+    results: list[Message] = []
+    for index in range(position + 1, len(messages)):
+        if messages[index].role == "tool":
+            results.append(messages[index])
+        elif messages[index].role == "assistant" and not _is_empty(messages[index]):
+            break
+    return results
+
+
+def _with_results(
+    message: Message, results: list[Message], taken: set[str], short_ids: bool
+) -> list[Message]:
+    calls: list[Call] = []
+    answers: list[Message] = []
+    for call in message.calls:
+        found = next((i for i, result in enumerate(results) if result.call == call.id), None)
+        answer = Message("tool", UNANSWERED) if found is None else results.pop(found)
+        id = _short(call.id) if short_ids or not call.id else call.id
+        while id in taken:
+            id = _short(f"{id} {len(taken)}")
+        taken.add(id)
+        name = _NOT_IN_NAMES.sub("_", call.name)[:64] or "unnamed"
+        arguments = call.arguments if is_object(call.arguments) else "{}"
+        if (id, name, arguments) != (call.id, call.name, call.arguments):
+            call = Call(id=id, name=name, arguments=arguments)
+        if answer.call != id or _is_empty(answer):
+            answer = Message("tool", NO_OUTPUT if _is_empty(answer) else answer.text, call=id)
+        calls.append(call)
+        answers.append(answer)
+    if any(new is not old for new, old in zip(calls, message.calls, strict=True)):
+        message = replace(message, calls=tuple(calls))
+    return [message, *answers]
+
+
+def _is_empty(message: Message) -> bool:
+    calls = message.role == "assistant" and message.calls
+    return not (calls or message.images or (message.text and not message.text.isspace()))
+
+
+@functools.lru_cache(maxsize=4096)
+def _short(id: str) -> str:
+    if len(id) == 9 and id.isascii() and id.isalnum():
+        return id
+    return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:9]

@@ -1,0 +1,183 @@
+"""HTTP to one endpoint. Importing this takes most of a second, so it is done in a thread."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Callable, Generator
+from typing import Any
+from urllib.parse import parse_qsl
+
+import httpx2
+import openai
+
+from .draft import Draft
+from .endpoints import Endpoint
+from .failures import Failure, from_body, from_response
+from .loose import Json, objects, table
+from .presets import is_loopback
+
+_CONNECT_SECONDS = 10
+_USAGE_SECONDS = 5  # the wait for token counts, once the reply itself is complete
+_CLOSE_SECONDS = 0.2  # the wait for the body's end, which lets the connection be used again
+_LONGEST_EVENT = 32 * 2**20
+_FRAMING = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+
+
+class Transport:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._headers = endpoint.headers
+        self._patience = endpoint.settings.timeout
+        try:
+            http = httpx2.AsyncClient(
+                # A redirect would carry key headers to a server that they do not belong to.
+                follow_redirects=False,
+                trust_env=not is_loopback(endpoint.base_url),
+                event_hooks={"request": [self._set_headers]},
+                limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+            )
+            self._sdk = openai.AsyncOpenAI(
+                api_key="unused",
+                base_url=endpoint.base_url,
+                default_query=dict(parse_qsl(endpoint.query)),
+                timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+                max_retries=0,
+                http_client=http,
+            )
+        except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
+            raise Failure(
+                f"the URL, proxy or certificate settings are unusable: {error}", "unreachable"
+            ) from None
+
+    async def get(self, path: str, seconds: float) -> Any:
+        with _as_failures(seconds):
+            async with asyncio.timeout(seconds):
+                response = await self._sdk.get(path, cast_to=httpx2.Response)
+        return _whole(response.content)
+
+    async def stream(self, path: str, body: Json, draft: Draft, show: Callable[[], None]) -> None:
+        """Read a reply into `draft`, calling `show` once for each piece from the network."""
+        # A lone surrogate, from a file's name or a cut emoji, becomes a question mark here.
+        content = json.dumps(body, ensure_ascii=False, separators=(",", ":"), default=str).encode(
+            errors="replace"
+        )
+        try:
+            with _as_failures(self._patience):
+                async with asyncio.timeout(self._patience) as deadline:
+                    response = await self._sdk.post(
+                        path, cast_to=httpx2.Response, content=content, stream=True
+                    )
+                    async with contextlib.aclosing(response):
+                        await self._read(response, draft, show, deadline)
+        except Failure as failure:
+            if failure.details or not (draft.finish or draft.closed):
+                raise
+
+    async def close(self) -> None:
+        await self._sdk.close()
+
+    async def _read(
+        self,
+        response: httpx2.Response,
+        draft: Draft,
+        show: Callable[[], None],
+        deadline: asyncio.Timeout,
+    ) -> None:
+        events = _Events(draft)
+        clock = asyncio.get_running_loop().time
+        async for piece in response.aiter_bytes():
+            # Keep-alive comments are not events, so they cannot hold a dead request open.
+            if events.feed(piece):
+                show()
+                seconds = _USAGE_SECONDS if draft.finish else self._patience
+                seconds = _CLOSE_SECONDS if draft.closed else min(seconds, self._patience)
+                deadline.reschedule(clock() + seconds)
+        events.end()
+
+    async def _set_headers(self, request: httpx2.Request) -> None:
+        """The SDK fills headers from OPENAI_* variables whatever the URL, so none of its pass."""
+        for name in [name for name in request.headers if name.lower() not in _FRAMING]:
+            del request.headers[name]
+        request.headers.update(self._headers)
+
+
+class _Events:
+    """Server-sent events, or one JSON body from a server that does not stream."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._line = bytearray()
+        self._data = b""  # an event that is not yet whole
+        self._other: bytearray | None = bytearray()  # the body, until it proves to be a stream
+
+    def feed(self, piece: bytes) -> bool:
+        self._line += piece
+        if len(self._line) + len(self._data) + len(self._other or b"") > _LONGEST_EVENT:
+            raise Failure("one event of the reply is over 32 MB", "refused")
+        if b"\n" not in piece:
+            return False
+        *lines, self._line = self._line.split(b"\n")
+        found = False
+        for line in lines:
+            if line.startswith(b"data:"):
+                self._other, found = None, True
+                self._read(self._data + line[5:].strip())
+            elif line.startswith(b"error:"):
+                raise from_response(0, bytes(line[6:]), {})
+            elif self._data and not line.strip():
+                raise Failure("the stream held broken JSON")
+            elif self._other is not None and not line.startswith((b":", b"event:")):
+                self._other += line
+        return found
+
+    def end(self) -> None:
+        self.feed(b"\n")
+        if self._other and self._other.strip():
+            body = _whole(bytes(self._other))
+            body = next(iter(objects(body)), table(body))
+            if not body.keys() & {"choices", "output"}:
+                raise from_body(body)
+            self._draft.read(body)
+            self._draft.closed = True
+
+    def _read(self, data: bytes) -> None:
+        if data == b"[DONE]":
+            self._draft.closed = True
+        elif not self._draft.closed:
+            try:
+                event, self._data = json.loads(data.decode(errors="replace")), b""
+            except ValueError:
+                self._data = data
+            else:
+                self._draft.read(table(event) or next(iter(objects(event)), {}))
+
+
+def _whole(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError:
+        raise Failure("the answer is not JSON", "refused", status=200) from None
+
+
+@contextlib.contextmanager
+def _as_failures(seconds: float) -> Generator[None]:
+    try:
+        yield
+    except openai.APIStatusError as error:
+        response = error.response
+        raise from_response(response.status_code, response.content, response.headers) from None
+    except TimeoutError:
+        raise Failure(f"nothing arrived for {seconds:g} s") from None
+    except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+        cause = error.__cause__ if isinstance(error, openai.APIConnectionError) else error
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            raise Failure(_why_unreachable(cause), "unreachable") from None
+        raise Failure("the connection dropped") from None
+
+
+def _why_unreachable(error: Exception) -> str:
+    if isinstance(error, httpx2.ConnectTimeout):
+        return f"no connection within {_CONNECT_SECONDS} s"
+    reason = str(error)
+    return (
+        "the connection was refused" if reason in ("", "All connection attempts failed") else reason
+    )

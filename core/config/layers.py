@@ -1,0 +1,146 @@
+"""The sources of settings, and how a stronger one goes over a weaker."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from ..errors import AgentError
+from ..validation import parse_toml, read_file, validate
+from .options import Options
+from .places import PROJECT_FOLDER
+from .settings import Settings
+
+Table = dict[str, Any]
+
+ENDPOINT_KEYS = ("provider", "base_url", "local")
+# These were chosen for one endpoint, and must not follow the user to another.
+_BOUND_KEYS = (*ENDPOINT_KEYS, "api_key", "api_key_env", "headers", "wire", "extra_body", "prices")
+PATH_KEYS = (
+    ("paths", "work_dir"),
+    ("paths", "task_dir"),
+    ("paths", "prompt_file"),
+    ("logging", "log_file"),
+    ("permissions", "extra_folders"),
+    ("agent", "resources"),
+)
+_LOOKS_OURS = re.compile(
+    r"^\s*\[\s*(file|program)_execution\b"
+    r"|^\s*api\.(model|provider|base_url)\s*="
+    r"|^\s*\[api\]?[^\[]*?^\s*(model|provider|base_url)\s*=",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Valid settings from one source, with absolute paths."""
+
+    data: Table
+    file: Path | None = None
+    legacy: bool = False
+
+
+def toml_layer(file: Path, base: Path) -> Layer:
+    data = parse_toml(read_file(file), file)
+    validate(Settings, data, file)
+    return Layer(anchor(data, base), file)
+
+
+def project_files(folder: Path) -> list[Path]:
+    files = [folder / "config.toml"] if _is_ours(folder / "config.toml") else []
+    own = folder / PROJECT_FOLDER / "config.toml"
+    return [*files, own] if own.exists() else files
+
+
+def environment_layer() -> Layer:
+    api = {"base_url": os.environ.get("OPENAI_BASE_URL"), "model": os.environ.get("OPENAI_MODEL")}
+    return _checked({"api": api}, "OPENAI_BASE_URL")
+
+
+def flag_layer(options: Options) -> Layer:
+    local = options.local
+    if local and local.endswith(".gguf") and (options.start / local).exists():
+        local = str(options.start / local)
+    data: Table = {
+        "api": {"model": options.model, "base_url": options.base_url, "local": local},
+        "paths": {"task_dir": options.task_dir and str(options.task_dir)},
+        "permissions": {"mode": "auto" if options.yes else None},
+        "agent": {
+            "name": options.agent,
+            "check": options.check,
+            "resources": [str(path) for path in options.resources] or None,
+            "max_steps": options.max_steps,
+            "max_tokens": options.max_tokens,
+        },
+    }
+    return Layer(anchor(_checked(data, "The command line").data, options.start))
+
+
+def anchor(data: Table, base: Path, keys: Iterable[tuple[str, str]] = PATH_KEYS) -> Table:
+    """Make the paths among the settings absolute."""
+
+    def absolute(path: str) -> str:
+        return os.path.realpath(base / os.path.expanduser(path))  # noqa: PTH111 - never raises
+
+    for section, key in keys:
+        value = data.get(section, {}).get(key)
+        if value:
+            data[section][key] = absolute(value) if isinstance(value, str) else [*map(absolute, value)]
+    return data
+
+
+def combine(layers: Iterable[Layer]) -> Settings:
+    """Weakest first."""
+    data: Table = {}
+    for layer in layers:
+        old, new = data.get("api", {}), layer.data.get("api", {})
+        if any(key in new and not _same(new[key], old.get(key)) for key in ENDPOINT_KEYS):
+            data["api"] = {key: value for key, value in old.items() if key not in _BOUND_KEYS}
+        elif "api_key_env" in new:
+            data["api"] = {key: value for key, value in old.items() if key != "api_key"}
+        for section, table in layer.data.items():
+            data[section] = _merged(section, data.get(section, {}), table)
+    return validate(Settings, data, "The settings")
+
+
+def _merged(section: str, old: Table, new: Table) -> Table:
+    """A named model or server is replaced whole. Rules and key bindings add up."""
+    merged = old | new
+    if section == "permissions":
+        merged |= {key: old.get(key, []) + new.get(key, []) for key in ("allow", "deny")}
+    if section == "ui":
+        merged["keys"] = old.get("keys", {}) | new.get("keys", {})
+    return merged
+
+
+def _same(one: object, other: object) -> bool:
+    return str(one).rstrip("/") == str(other).rstrip("/")
+
+
+def _checked(data: Table, source: str) -> Layer:
+    given = {
+        section: {key: value for key, value in table.items() if value not in (None, "")}
+        for section, table in data.items()
+    }
+    validate(Settings, given, source)
+    return Layer(given)
+
+
+def _is_ours(file: Path) -> bool:
+    """Many tools use the name `config.toml`, and some even have an `[api]` table."""
+    try:
+        text = read_file(file)
+    except AgentError:
+        return False
+    try:
+        data = parse_toml(text, file)
+    except AgentError:
+        return bool(_LOOKS_OURS.search(text))
+    api = cast(Table, data["api"]) if isinstance(data.get("api"), dict) else {}
+    return bool(
+        api.keys() & {"model", "provider", "base_url"}
+        or data.keys() & {"file_execution", "program_execution"}
+    )

@@ -1,0 +1,1 @@
+"""What users of agent-coder bring with them: its config, its histories and its class."""

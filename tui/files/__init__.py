@@ -1,0 +1,5 @@
+"""The file tree."""
+
+from .pane import FilePane
+
+__all__ = ["FilePane"]

@@ -1,0 +1,73 @@
+"""A line of a child's screen, whose only sequences are SGR, as cells to paint."""
+
+import re
+from functools import lru_cache
+
+from rich.color import Color
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from ..text import clean
+
+_SGR = re.compile(r"\x1b\[([0-9;:]*)m")
+_SWITCHES = {
+    1: Style(bold=True),
+    2: Style(dim=True),
+    3: Style(italic=True),
+    4: Style(underline=True),
+    7: Style(reverse=True),
+    8: Style(conceal=True),
+    9: Style(strike=True),
+    21: Style(underline=True),
+    22: Style(bold=False, dim=False),
+    23: Style(italic=False),
+    24: Style(underline=False),
+    27: Style(reverse=False),
+    28: Style(conceal=False),
+    29: Style(strike=False),
+}
+
+
+@lru_cache(512)
+def paint(line: str, base: Style) -> Strip:
+    segments: list[Segment] = []
+    style = base
+    for index, part in enumerate(_SGR.split(line)):
+        if index % 2:
+            style = _restyle(style, part, base)
+        elif text := clean(part).replace("\t", " ").replace("\n", ""):
+            segments.append(Segment(text, style))
+    return Strip(segments)
+
+
+@lru_cache(4096)
+def _restyle(style: Style, parameters: str, base: Style) -> Style:
+    fields = iter(parameters.split(";"))
+    for field in fields:
+        code, *details = (_number(part) for part in field.split(":"))
+        if code in (38, 48, 58):
+            if not details:
+                kind = _number(next(fields, ""))
+                details = [kind, *(_number(next(fields, "")) for _ in range(3 if kind == 2 else 1))]
+            is_rgb = details[0] == 2 and len(details) > 3
+            color = Color.from_rgb(*details[-3:]) if is_rgb else Color.from_ansi(details[-1])
+            if code != 58:  # the colour of an underline
+                style += Style(color=color) if code == 38 else Style(bgcolor=color)
+        elif code == 0:
+            style = base
+        elif 30 <= code <= 37 or 90 <= code <= 97:
+            style += Style(color=Color.from_ansi(code % 10 + 8 * (code >= 90)))
+        elif 40 <= code <= 47 or 100 <= code <= 107:
+            style += Style(bgcolor=Color.from_ansi(code % 10 + 8 * (code >= 100)))
+        elif code == 39:
+            style += Style(color=base.color or "default")
+        elif code == 49:
+            style += Style(bgcolor=base.bgcolor or "default")
+        else:
+            style += _SWITCHES.get(24 if (code, details) == (4, [0]) else code)
+    return style
+
+
+def _number(digits: str) -> int:
+    return min(int(digits[:4] or 0), 255)

@@ -1,0 +1,46 @@
+"""Keys and pastes as the bytes that an xterm would send."""
+
+from textual.events import Key
+from textual.keys import key_to_character
+
+_CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
+_FUNCTION = {"f1": "P", "f2": "Q", "f3": "R", "f4": "S"}
+_NUMBERED = {
+    **{"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6},
+    **{"f5": 15, "f6": 17, "f7": 18, "f8": 19, "f9": 20, "f10": 21, "f11": 23, "f12": 24},
+}
+_PLAIN = {"enter": "\r", "tab": "\t", "escape": "\x1b", "backspace": "\x7f", "space": " "}
+_CONTROL = {" ": "\x00", "/": "\x1f", "-": "\x1f", "6": "\x1e", "?": "\x7f", "\x7f": "\x08"}
+_WEIGHTS = {"shift": 1, "alt": 2, "ctrl": 4}
+
+
+def encode_key(event: Key, application_cursor: bool = False) -> bytes:
+    """Empty for a key that a terminal has no bytes for."""
+    *modifiers, name = event.key.split("+") if len(event.key) > 1 else [event.key]
+    code = 1 + sum(_WEIGHTS.get(modifier, 0) for modifier in modifiers)
+    if final := _CURSOR.get(name) or _FUNCTION.get(name):
+        short = "O" if application_cursor or name in _FUNCTION else "["
+        return (f"\x1b[1;{code}{final}" if code > 1 else f"\x1b{short}{final}").encode()
+    if number := _NUMBERED.get(name):
+        return (f"\x1b[{number};{code}~" if code > 1 else f"\x1b[{number}~").encode()
+    if event.key == "shift+tab":
+        return b"\x1b[Z"
+    if not set(modifiers) <= _WEIGHTS.keys():
+        return b""
+    text = _PLAIN.get(name) or (event.is_printable and event.character) or key_to_character(name)
+    if not text:
+        return b""
+    if "shift" in modifiers:
+        text = text.upper()
+    if "ctrl" in modifiers:
+        has_code = text.isascii() and "@" <= text <= "~"
+        text = chr(ord(text) & 0x1F) if has_code else _CONTROL.get(text, text)
+    return (f"\x1b{text}" if "alt" in modifiers else text).encode(errors="replace")
+
+
+def encode_paste(text: str, bracketed: bool) -> bytes:
+    text = text.replace("\r\n", "\r").replace("\n", "\r")
+    if bracketed:
+        # An end mark inside the paste would let the rest of it run as typed keys.
+        text = f"\x1b[200~{text.replace(chr(0x1B), '')}\x1b[201~"
+    return text.encode(errors="replace")

@@ -1,0 +1,396 @@
+"""The process pane: the list, the selected command's vitals and terminal, and the keys."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Input, Static
+
+from ..layout import Panes
+from ..text import one_line
+from . import vitals
+from .runs import Reading, Run, Runs
+from .table import RunTable
+from .terminal import Terminal
+
+if TYPE_CHECKING:
+    from ...core.events import Event
+    from ...core.session import Session
+
+FRAME = 0.05  # seconds between pictures of a command that keeps printing
+QUIET_FRAME = 0.25  # and between looks at one that does not
+MEASURE = 1.0  # and between updates of the figures
+PAN = 20
+
+NO_COMMANDS = "Commands appear here, each in a terminal of its own.\nStart one in the chat: !ls"
+_NEED_A_SESSION = ("signal", "type")
+
+
+def _key(keys: str, action: str, label: str, name: str, show: bool = False) -> Binding:
+    # With priority, a key acts before the next is routed. Otherwise the `x` typed just after
+    # Enter could still reach this pane, and kill the command that it was meant for.
+    return Binding(keys, action, label, show=show, priority=True, id=f"processes.{name}")
+
+
+class ProcessPane(Vertical, can_focus=True):
+    """Shows live commands after `attach`, or recorded ones after `open_recordings`."""
+
+    DEFAULT_CSS = """
+    ProcessPane {
+        & > RunTable { height: auto; max-height: 25%; }
+        & > #no-commands { color: $text-muted; padding: 0 1; }
+        & > #vitals, & > #banner { text-wrap: nowrap; text-overflow: ellipsis; }
+        & > #banner { display: none; height: 1; padding: 0 1; }
+        & > #banner.-urgent { color: $warning; text-style: bold reverse; }
+        & > #banner.-mode { color: $primary; text-style: reverse; }
+        & > Input { display: none; }
+    }
+    """
+    BINDINGS = [
+        _key("down,j", "move(1)", "Next command", "down"),
+        _key("up,k", "move(-1)", "Previous command", "up"),
+        _key("enter", "type", "Type", "type", show=True),
+        _key("i", "signal('interrupt')", "Interrupt", "interrupt", show=True),
+        _key("x", "signal('kill')", "Kill", "kill", show=True),
+        _key("p", "signal('pause')", "Pause", "pause", show=True),
+        _key("r", "signal('resume')", "Resume", "resume", show=True),
+        _key("R", "signal('restart')", "Restart", "restart", show=True),
+        _key("b", "signal('background')", "Send to the background", "background"),
+        _key("d", "signal('release')", "Let it outlive the app", "release"),
+        _key("z", "zoom", "Zoom", "zoom", show=True),
+        _key("c", "children", "List its processes", "children"),
+        _key("slash", "search", "Search", "search", show=True),
+        _key("n", "find(True)", "Earlier match", "earlier_match"),
+        _key("N", "find(False)", "Later match", "later_match"),
+        _key("pageup", "page(-1)", "Scroll the log up a page", "page_up"),
+        _key("pagedown", "page(1)", "Scroll the log down a page", "page_down"),
+        _key("K,shift+up", "scroll_log(-1)", "Scroll the log up", "scroll_up"),
+        _key("J,shift+down", "scroll_log(1)", "Scroll the log down", "scroll_down"),
+        _key("home,g", "jump(False)", "Start of the log", "start"),
+        _key("end,G", "jump(True)", "Back to the screen", "end"),
+        _key("h", f"pan({-PAN})", "Pan a full-screen program left", "pan_left"),
+        _key("l", f"pan({PAN})", "Pan a full-screen program right", "pan_right"),
+        _key("escape", "leave", "Chat", "leave", show=True),
+    ]
+
+    class Zoom(Message):
+        def __init__(self, on: bool) -> None:
+            super().__init__()
+            self.on = on
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = RunTable()
+        self.terminal = Terminal()
+        self._empty = Static(NO_COMMANDS, id="no-commands", markup=False)
+        self._vitals = Static(id="vitals")
+        self._banner = Static(id="banner")
+        self._query = Input(placeholder="Search the whole log", compact=True)
+        self._query.cursor_blink = False
+        self._session: Session | None = None
+        self._shown: str | None = None  # the key of the run in the terminal
+        self._children_listed = False
+        self._searching = False
+        self._zoomed_to_type = False
+        self._in_sight = False
+        self._child_size = (0, 0)
+        self._stirred = asyncio.Event()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._empty, self.table, self._vitals, self.terminal, self._banner, self._query)
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow)
+
+    # What it shows
+
+    def attach(self, session: Session) -> None:
+        self._session, self._child_size = session, (0, 0)
+        self.table.runs = runs = Runs(session.supervisor.log_dir, session.supervisor)
+        self.load(session.events)
+        for run in runs.all:
+            run.abandoned = run.event.alive and runs.process(run) is None
+
+    def open_recordings(self, folder: Path) -> None:
+        self.table.runs = Runs(folder)
+        self._empty.update("No command has run yet.")
+
+    def set_moment(self, moment: float) -> None:
+        """Show the recordings as they were at this time."""
+        if self.table.runs:
+            self.table.runs.moment = moment
+            self._stirred.set()
+
+    def load(self, events: Iterable[Event]) -> None:
+        """Replace all the commands with those of these events."""
+        if runs := self.table.runs:
+            chosen = self._shown if self.has_focus_within else None
+            runs.clear()
+            for event in events:
+                if event.type == "process":
+                    runs.note(event)
+            self.table.set_length(len(runs.all))
+            self.terminal.reset()
+            self._select(runs.places[chosen]) if chosen in runs.places else self.select_newest()
+
+    def feed(self, event: Event) -> None:
+        if event.type != "process" or (runs := self.table.runs) is None:
+            return
+        current, is_new = self.table.current, event.key not in runs.places
+        run = runs.note(event)
+        self.table.set_length(len(runs.all))
+        # The selection never moves under the user's hands, but to a restart of the same command.
+        restarted = is_new and current is not None and current.event.name == event.name
+        if restarted or not self.has_focus_within:
+            if restarted or ((is_new or run.waiting) and not (current and current.waiting)):
+                self._select(runs.places[event.key])
+            elif run is current and not run.waiting:
+                self._select_last(lambda each: each.waiting)
+        self._stirred.set()
+
+    def select_newest(self) -> None:
+        """The newest command that waits for input, else the newest live one, else the newest."""
+        if not (self._select_last(lambda r: r.waiting) or self._select_last(lambda r: r.alive)):
+            self._select(self.table.length - 1)
+
+    def _select_last(self, test: Callable[[Run], bool]) -> bool:
+        runs = self.table.runs.all if self.table.runs else []
+        index = next((i for i in reversed(range(len(runs))) if test(runs[i])), None)
+        if index is not None:
+            self._select(index)
+        return index is not None
+
+    def _select(self, index: int) -> None:
+        self.table.move_to(index)
+        self._stirred.set()
+
+    # Drawing
+
+    def on_show(self) -> None:
+        self._in_sight = True
+        self._stirred.set()
+
+    def on_hide(self) -> None:
+        self._in_sight = False
+
+    def on_terminal_moved(self, event: Message) -> None:
+        event.stop()
+        self._stirred.set()
+
+    def on_focus(self) -> None:
+        if self._zoomed_to_type:
+            self._zoomed_to_type = False
+            self.post_message(self.Zoom(False))
+        self._stirred.set()
+
+    def on_blur(self) -> None:
+        self._stirred.set()
+
+    async def _follow(self) -> None:
+        """Draw when stirred, and keep looking only while a command lives and we are in sight."""
+        changed = measured = 0.0
+        while True:
+            stirred, start = self._stirred.is_set(), time.monotonic()
+            self._stirred.clear()
+            wait = None
+            if self._in_sight:
+                measuring = stirred or start - measured >= MEASURE
+                measured = start if measuring else measured
+                if self._draw(measuring) or stirred:
+                    changed = start
+                if self._session and self._session.supervisor.live:
+                    least = FRAME if changed == start and not self.terminal.is_typing else 0.01
+                    wait = min(max(least, (start - changed) / 4), QUIET_FRAME)
+                    wait = wait if self.terminal.listening else MEASURE
+            # However costly the picture, most of the time is left for keys and for the output.
+            await asyncio.sleep(min(3 * (time.monotonic() - start), QUIET_FRAME))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._stirred.wait()
+
+    def _draw(self, with_figures: bool) -> bool:
+        runs, run, terminal = self.table.runs, self.table.current, self.terminal
+        self._empty.display = run is None
+        self._vitals.display = run is not None
+        terminal.listening = bool(self._session and run and run.alive)
+        if (key := run and run.event.key) != self._shown:
+            self._shown = key
+            terminal.reset()
+        if self._session and terminal.size and terminal.child_size != self._child_size:
+            self._child_size = terminal.child_size
+            self._session.supervisor.resize(*self._child_size)
+        if runs is None or run is None:
+            self._banner.display = False
+            return terminal.show(None)
+        reading = runs.read(run)
+        changed = terminal.show(reading.output, bool(reading.status and reading.status.full_screen))
+        if with_figures:
+            self.table.refresh()
+            self._draw_vitals(run, reading)
+            self._draw_banner(run)
+        return changed
+
+    def _draw_vitals(self, run: Run, reading: Reading) -> None:
+        width = self.size.width
+        lines = [vitals.heading(run, width), vitals.state(run, reading.status)]
+        if run.alive or len(reading.samples) > 2:
+            lines.append(vitals.load(run, reading, width))
+        if run.alive and (self._children_listed or self.size.height >= 14):
+            lines += vitals.children(reading.status, width, self._children_listed)
+        _update(self._vitals, Content("\n").join(lines))
+
+    def _draw_banner(self, run: Run) -> None:
+        text, urgent = self._banner_text(run)
+        self._banner.display = bool(text)
+        self._banner.set_classes("-urgent" if urgent else "-mode")
+        _update(self._banner, Content(text))
+
+    def _banner_text(self, run: Run) -> tuple[str, bool]:
+        terminal, name = self.terminal, one_line(run.event.name)
+        secret = run.waiting and run.event.secret
+        if terminal.is_typing:
+            if secret:
+                return "SECRET · not logged or sent to the model · ^] leaves", True
+            return f"Typing into {name} · ^] leaves", False
+        if terminal.can_focus:
+            return f"{name} has ended · ^] or Esc leaves", False
+        if self._searching:
+            return "Searching…", False
+        if terminal.top is not None and terminal.output:
+            share = 100 * terminal.top.offset // max(terminal.output.size, 1)
+            keys = "n N matches · " if terminal.found is not None else ""
+            return f"Log {share}% · {keys}End returns", False
+        if run.waiting:
+            keys = "Enter" if self.has_focus else "F2, Enter"
+            if self._session is None:
+                return "WAITING FOR A SECRET" if secret else "WAITING FOR INPUT", True
+            return f"{'SECRET, yours to type' if secret else 'WAITING FOR INPUT'} · {keys}", True
+        return "Cropped · z zooms · h l J K pan" if terminal.is_cropped else "", False
+
+    # Keys
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "leave":
+            return True
+        if self.screen.focused is not self:
+            return False  # the keys belong to the terminal or the search field
+        return self._session is not None or action not in _NEED_A_SESSION
+
+    async def action_leave(self) -> None:
+        if self.screen.focused is self:
+            self.terminal.jump(to_end=True)
+            await self.run_action("screen.focus_chat")
+        else:
+            self.screen.set_focus(self)
+
+    def action_move(self, rows: int) -> None:
+        self._select(self.table.cursor + rows)
+
+    def on_rows_clicked(self, event: Message) -> None:
+        event.stop()
+        self._stirred.set()
+
+    def action_signal(self, action: Any) -> None:
+        from ...core.commands import Signal
+
+        if self._session and (run := self._controllable(even_ended=action == "restart")):
+            self._session.submit(Signal(name=run.event.name, action=action))
+
+    def action_type(self) -> None:
+        if self._controllable():
+            self._draw(with_figures=False)
+            self.terminal.start_typing()
+            if self.terminal.is_cropped and not self._is_zoomed:
+                self._zoomed_to_type = True
+                self.post_message(self.Zoom(True))
+
+    def on_terminal_input(self, event: Terminal.Input) -> None:
+        from ...core.commands import Type
+
+        event.stop()
+        if self._session and (run := self.table.current) and run.alive:
+            self._session.submit(Type(name=run.event.name, data=event.data))
+            self._stirred.set()
+
+    def _controllable(self, even_ended: bool = False) -> Run | None:
+        """The selected run. A signal goes by name, so it must be the run that has the name now."""
+        runs, run = self.table.runs, self.table.current
+        if runs is None or run is None:
+            return None
+        if runs.process(run) and (run.alive or even_ended):
+            return run
+        more = " Only its recording is left; run it again with ! in the chat." if even_ended else ""
+        self.notify(f"{one_line(run.event.name)} has ended.{more}", markup=False)
+        return None
+
+    @property
+    def _is_zoomed(self) -> bool:
+        return self.size.width + 2 >= self.query_ancestor(Panes).size.width
+
+    def action_zoom(self) -> None:
+        self.post_message(self.Zoom(not self._is_zoomed))
+
+    def action_children(self) -> None:
+        self._children_listed = not self._children_listed
+        self._stirred.set()
+
+    def action_scroll_log(self, rows: int) -> None:
+        self.terminal.scroll_log(rows)
+
+    def action_page(self, direction: int) -> None:
+        self.terminal.scroll_log(direction * max(self.terminal.size.height - 1, 1))
+
+    def action_jump(self, to_end: bool) -> None:
+        self.workers.cancel_group(self, "search")
+        self.terminal.jump(to_end)
+
+    def action_pan(self, columns: int) -> None:
+        self.terminal.pan(columns)
+
+    def action_search(self) -> None:
+        if self.table.current:
+            self._query.display, self._query.value = True, ""
+            self.screen.set_focus(self._query)
+
+    def on_input_blurred(self, event: Input.Blurred) -> None:
+        event.stop()
+        self._query.display = self.screen.focused is self._query
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        self.screen.set_focus(self)
+        self.terminal.sought, self.terminal.found = event.value or self.terminal.sought, None
+        self.action_find(backwards=True)
+
+    def action_find(self, backwards: bool) -> None:
+        if self.terminal.sought:
+            self.run_worker(partial(self._find, backwards), group="search", exclusive=True)
+
+    async def _find(self, backwards: bool) -> None:
+        self._searching = True
+        self._stirred.set()
+        try:
+            if not await self.terminal.find(backwards):
+                self.notify(f"Not in the log: {one_line(self.terminal.sought)}", markup=False)
+        finally:
+            self._searching = False
+            self._stirred.set()
+
+
+def _update(label: Static, content: Content) -> None:
+    """Without a new layout of the screen, unless the number of lines has changed."""
+    before = label.content
+    if not (isinstance(before, Content) and before.is_same(content)):
+        resized = str(before).count("\n") != content.plain.count("\n") or not before
+        label.update(content, layout=resized)

@@ -1,0 +1,75 @@
+"""The list of commands."""
+
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from textual.content import Content
+
+from ..rows import Rows, fit
+from ..text import duration, one_line, size
+from .runs import Run, Runs
+
+WIDE = 72  # from this width on, states are written out
+MAX_NAME = 12
+
+
+class Look(NamedTuple):
+    """A state as a sign, a short word and a colour, any of which is enough."""
+
+    sign: str
+    word: str
+    style: str
+
+
+def look_of(run: Run) -> Look:
+    headline, code = run.event.headline, run.event.exit_code
+    if run.abandoned:
+        return Look("·", "ended", "$text-muted")
+    if run.waiting:
+        return Look("?", "SECRET" if run.event.secret else "INPUT", "bold reverse $warning")
+    if headline.startswith("listening"):
+        return Look("◆", ":" + headline.removeprefix("listening on ").split(",")[0], "$success")
+    if headline.startswith("paused"):
+        return Look("‖", "paused", "$warning")
+    if run.alive:
+        return Look("●", "running" if code is None else f"exit {code}+", "$primary")
+    if headline.startswith("exited"):
+        return Look("✗", f"exit {code}", "$error") if code else Look("✓", "exit 0", "$success")
+    return Look("✗", "timeout" if headline.startswith("timed") else "killed", "$error")
+
+
+class RunTable(Rows):
+    def __init__(self) -> None:
+        super().__init__()
+        self.runs: Runs | None = None
+
+    @property
+    def current(self) -> Run | None:
+        return self.runs.all[self.cursor] if self.runs and self.length else None
+
+    def row(self, index: int, width: int) -> Content:
+        if self.runs is None:
+            return Content()
+        run = self.runs.all[index]
+        look, wide = look_of(run), width >= WIDE
+        names = (cell_len(self.runs.all[each].event.name) for each in self.in_sight())
+        name_width = min(max(names, default=0), MAX_NAME if wide else MAX_NAME // 2)
+        left = Content.assemble(
+            (look.sign, look.style), " ", fit(Content(one_line(run.event.name)), name_width), " "
+        )
+        word = one_line(run.event.headline) if wide and not run.abandoned else look.word
+        right = Content.assemble(
+            (self._usage(run, wide) if width >= 36 else "", "$text-muted"),
+            " ",
+            fit(Content.styled(word, look.style), 18 if wide else 7),
+            (f"{duration(self.runs.elapsed(run)):>6}", "$text-muted"),
+        )
+        command = Content.styled(one_line(run.event.command[:400]), "$text-muted" * (not run.alive))
+        return left + fit(command, width - left.cell_length - right.cell_length) + right
+
+    def _usage(self, run: Run, wide: bool) -> str:
+        if not (self.runs and run.alive and (status := self.runs.read(run).status)):
+            return ""
+        if wide:
+            return f" {status.cpu:4.0f}% {size(status.memory):>7} "
+        return f" {status.cpu:.0f}% {size(status.memory).replace(' ', '').removesuffix('B'):>4}"

@@ -1,0 +1,290 @@
+"""A command's terminal: its screen as it is now, or any part of its log."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Offset
+from textual.message import Message
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from .ansi import paint
+from .keys import encode_key, encode_paste
+from .log import LogRow, LogWindow, Place
+
+if TYPE_CHECKING:
+    from ...executors.processes import Output, Screen
+
+# The model reads what programs lay out for this size, so a narrow pane must not shrink it.
+MIN_COLUMNS = 80
+MIN_ROWS = 24
+WHEEL = 3
+
+_REVERSE = Style(reverse=True)
+_MATCH = Style(underline=True, bold=True)
+
+
+class Terminal(Widget):
+    """It can take the focus only while the user types into it."""
+
+    DEFAULT_CSS = "Terminal { height: 1fr; }"
+    BINDINGS = [
+        Binding(
+            "ctrl+right_square_bracket",
+            "leave",
+            "Stop typing",
+            key_display="^]",
+            priority=True,
+            id="processes.stop_typing",
+        )
+    ]
+
+    class Input(Message):
+        def __init__(self, data: bytes) -> None:
+            super().__init__()
+            self.data = data
+
+    class Moved(Message):
+        """The terminal was scrolled or resized."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output: Output | None = None
+        self.top: Place | None = None  # none while it follows the screen
+        self.sought = ""
+        self.found: int | None = None  # the offset of the line with the current match
+        self.listening = False  # whether there is a command to take keys
+        self._full_screen = False
+        self._screen: Screen | None = None
+        self._pan: Offset | None = None  # none while it follows the cursor
+        self._corner = Offset()  # of the part in sight, for a full-screen program
+        self._strips: list[Strip] = []
+        self._drawn: tuple[object, ...] = ()
+
+    @property
+    def child_size(self) -> tuple[int, int]:
+        return max(self.size.width, MIN_COLUMNS), max(self.size.height, MIN_ROWS)
+
+    @property
+    def text(self) -> str:
+        """What is in sight."""
+        return "\n".join(strip.text.rstrip() for strip in self._strips)
+
+    @property
+    def is_cropped(self) -> bool:
+        return self._full_screen and self.child_size != tuple(self.size)
+
+    @property
+    def is_typing(self) -> bool:
+        return self.can_focus and self.listening
+
+    def start_typing(self) -> None:
+        self.can_focus = True
+        self.screen.set_focus(self)
+        self.jump(to_end=True)
+
+    def action_leave(self) -> None:
+        self.screen.set_focus(self.query_ancestor(Widget))
+
+    def on_blur(self) -> None:
+        # The window losing the focus is not the user leaving.
+        if self.app.app_focus and self.screen.is_active and self.screen.focused is not self:
+            self.can_focus = False
+            self._moved()
+
+    def reset(self) -> None:
+        self.top = self.found = self._pan = None
+        self._corner = Offset()
+
+    def show(self, output: Output | None, full_screen: bool = False) -> bool:
+        """Draw again if anything has changed, and say whether it had."""
+        self.output, self._full_screen = output, full_screen
+        # Rows of the log that are already on the screen cannot change.
+        settled = self.top is not None and len(self._strips) == self.size.height
+        content = output.version if output and not settled else None
+        place = (self.top, self._pan, self.sought, self.found, self.is_typing)
+        state = (output, content, full_screen, place, self.size, self.rich_style)
+        if state == self._drawn or not self.size:
+            return False
+        self._drawn = state
+        if output is None:
+            strips = []
+        elif self.top is None:
+            strips = self._draw_screen(output)
+        else:
+            rows = self._window(output).rows(self.top, self.size.height)
+            strips = [self._draw_row(row) for row in rows]
+        if strips != self._strips:
+            self._strips = strips
+            self.refresh()
+        return True
+
+    def scroll_log(self, rows: int) -> None:
+        if self.output is None:
+            return
+        if self.is_cropped and self.top is None:
+            self._pan = self._corner + Offset(0, rows)
+        elif rows < 0:
+            self.top = self._window(self.output).up(self.top, -rows)
+        elif self.top is not None:
+            self.top = self._window(self.output).down(self.top, rows)
+        self._moved()
+
+    def pan(self, columns: int) -> None:
+        self._pan = self._corner + Offset(columns, 0)
+        self._moved()
+
+    def jump(self, to_end: bool) -> None:
+        self.reset()
+        self.top = None if to_end else Place(0)
+        self._moved()
+
+    async def find(self, backwards: bool) -> bool:
+        """Go to the next line that holds `sought`, round the ends of the log if need be."""
+        if (output := self.output) is None:
+            return False
+        end = output.size if backwards else 0
+        start = end
+        if self.found is not None:
+            lines = output.lines_after(self.found, 2)
+            after = lines[1][0] if len(lines) > 1 else output.size
+            start = self.found if backwards else after
+        found = await output.find(self.sought, start, backwards)
+        if found is None and start != end:
+            found = await output.find(self.sought, end, backwards)
+        if found is not None:
+            self.found, self.top = found, self._window(output).around(found, self.sought)
+            self._moved()
+        return found is not None
+
+    def _moved(self) -> None:
+        self.show(self.output, self._full_screen)
+        self.post_message(self.Moved())
+
+    def _window(self, output: Output) -> LogWindow:
+        return LogWindow(output, self.size.width, self.size.height)
+
+    def _draw_row(self, row: LogRow) -> Strip:
+        base, text = self.rich_style, row.line[row.start : row.end]
+        strip = Strip([Segment(text, base)])
+        if self.sought:
+            style = _REVERSE if row.place.offset == self.found else _MATCH
+            for match in re.finditer(re.escape(self.sought), row.line, re.IGNORECASE):
+                start, end = (cell_len(text[: max(at - row.start, 0)]) for at in match.span())
+                strip = _restyled(strip, start, end, style)
+        return strip
+
+    def _draw_screen(self, output: Output) -> list[Strip]:
+        self._screen = screen = output.screen(*self.child_size)
+        base = self.rich_style
+        strips = [paint(line, base) for line in screen.lines]
+        cursor = Offset(*screen.cursor) if screen.cursor else None
+        if cursor and self.is_typing:
+            strips += [Strip([])] * (cursor.y + 1 - len(strips))
+            line = strips[cursor.y].extend_cell_length(cursor.x + 1, base)
+            strips[cursor.y] = _with_cursor(line, cursor.x)
+        return self._crop(strips, cursor) if self._full_screen else self._wrap(strips)
+
+    def _crop(self, strips: list[Strip], cursor: Offset | None) -> list[Strip]:
+        """A full-screen program keeps its layout, so only a part of it may be in sight."""
+        (width, height), (x, y) = self.size, self._pan or self._corner
+        if self._pan is None and cursor and self.is_typing:
+            x = min(max(x, cursor.x - width + 1), cursor.x)
+            y = min(max(y, cursor.y - height + 1), cursor.y)
+        x = max(min(x, max((strip.cell_length for strip in strips), default=0) - width), 0)
+        y = max(min(y, len(strips) - height), 0)
+        self._corner = Offset(x, y)
+        return [strip.crop(x, x + width) for strip in strips[y : y + height]]
+
+    def _wrap(self, strips: list[Strip]) -> list[Strip]:
+        """The last lines, wrapped so that a narrow pane hides nothing."""
+        width, height = self.size
+        while strips and _used(strips[-1]) == 0:
+            strips.pop()
+        rows: list[Strip] = []
+        for strip in strips[-height:]:
+            if strip.cell_length <= width:
+                rows.append(strip)
+                continue
+            used, start = strip.crop(0, _used(strip)), 0
+            for piece in chop_cells(used.text, max(width, 2)) or [""]:
+                rows.append(used.crop(start, start := start + cell_len(piece)))
+        return rows[-height:]
+
+    def render_line(self, y: int) -> Strip:
+        strip = self._strips[y] if y < len(self._strips) else Strip([])
+        if self.text_selection and (span := self.text_selection.get_span(y)):
+            start = cell_len(strip.text[: span[0]])
+            end = strip.cell_length if span[1] == -1 else cell_len(strip.text[: span[1]])
+            strip = _restyled(strip, start, end, _REVERSE)
+        return strip.adjust_cell_length(self.size.width, self.rich_style).apply_offsets(0, y)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        return selection.extract(self.text + "\n" * (self.size.height + 1)).rstrip("\n"), "\n"
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self.post_message(self.Moved())
+
+    def on_resize(self) -> None:
+        self.post_message(self.Moved())
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self.scroll_log(-WHEEL)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self.scroll_log(WHEEL)
+
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        # This takes the key from every binding above us, the app's priority bindings too.
+        return self.listening
+
+    def on_key(self, event: events.Key) -> None:
+        if self.listening:
+            application = bool(self._screen and self._screen.application_cursor)
+            self._send(event, encode_key(event, application))
+
+    def on_paste(self, event: events.Paste) -> None:
+        bracketed = bool(self._screen and self._screen.bracketed_paste)
+        self._send(event, encode_paste(event.text, bracketed))
+
+    def _send(self, event: events.Event, data: bytes) -> None:
+        event.stop().prevent_default()
+        if data and self.listening:
+            self.top = self._pan = None
+            self.post_message(self.Input(data))
+
+
+def _used(strip: Strip) -> int:
+    """Cells up to the last one that shows anything."""
+    blank = 0
+    for text, style, _ in reversed(list(strip)):
+        if style and style.reverse:
+            break
+        blank += len(text) - len(text.rstrip(" "))
+        if text.strip(" "):
+            break
+    return strip.cell_length - blank
+
+
+def _with_cursor(strip: Strip, column: int) -> Strip:
+    cell = next(iter(strip.crop(column, strip.cell_length)))
+    style = Style(reverse=not (cell.style and cell.style.reverse))
+    return _restyled(strip, column, column + max(cell_len(cell.text[:1]), 1), style)
+
+
+def _restyled(strip: Strip, start: int, end: int, style: Style) -> Strip:
+    if start >= end:
+        return strip
+    middle = Strip(Segment.apply_style(strip.crop(start, end), post_style=style))
+    return Strip.join([strip.crop(0, start), middle, strip.crop(end, strip.cell_length)])

@@ -1,0 +1,103 @@
+"""The lines between the list and the terminal: the selected command's state, load and children."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual.content import Content
+
+from ..rows import fit
+from ..text import one_line, size
+from .runs import Reading, Run
+from .table import look_of
+
+if TYPE_CHECKING:
+    from ...executors.processes import Status
+
+BARS = "▁▂▃▄▅▆▇█"
+MAX_CHILDREN = 12
+MUTED = "$text-muted"
+
+
+def sparkline(values: Sequence[float], width: int, least_top: float = 1) -> str:
+    """The latest values, from zero up to the greatest of them."""
+    values = values[-width:] if width > 0 else []
+    top = max([*values, least_top])
+    return "".join(BARS[round(max(value, 0) / top * (len(BARS) - 1))] for value in values)
+
+
+def heading(run: Run, width: int) -> Content:
+    event = run.event
+    title = Content.assemble(
+        ("─ ", "$border-blurred"),
+        (one_line(event.name), "bold"),
+        (" ! " if event.owner == "user" else " $ ", MUTED),
+        one_line(event.command[:400]),
+        " ",
+    ).truncate(width, ellipsis=True)
+    return title + Content.styled("─" * (width - title.cell_length), "$border-blurred")
+
+
+def state(run: Run, status: Status | None) -> Content:
+    event = run.event
+    headline = "ended with the app" if run.abandoned else event.headline
+    facts: list[str] = []
+    if run.alive:
+        if status:
+            headline = status.headline
+            facts += [f"port {port}" for port in status.ports if str(port) not in headline]
+        if event.released:
+            facts.append("will outlive the app")
+        elif event.background:
+            facts.append("background")
+    style = look_of(run).style.replace("reverse ", "")
+    return Content.assemble((one_line(headline), style), *((f" · {f}", MUTED) for f in facts))
+
+
+def load(run: Run, reading: Reading, width: int) -> Content:
+    """Now for a live command, and at its peak for one that has ended."""
+    if not reading.samples:
+        return Content.styled("CPU –  Memory –", MUTED)
+    room = min((width - 26) // 2, 60)
+    samples = list(reading.samples)
+    if not run.alive:
+        step = -(-len(samples) // max(room, 1))
+        groups = [samples[start : start + step] for start in range(0, len(samples), step)]
+    else:
+        groups = [[sample] for sample in samples[-max(room, 1) :]]
+    cpu = [max(sample.cpu for sample in group) for group in groups]
+    memory = [max(sample.memory for sample in group) for group in groups]
+    peak = "" if run.alive else "≤"
+    return Content.assemble(
+        ("CPU ", MUTED),
+        (sparkline(cpu, room, 100), "$primary"),
+        f" {peak}{cpu[-1] if run.alive else max(cpu):.0f}%",
+        ("  Mem ", MUTED),
+        (sparkline(memory, room), "$accent"),
+        f" {peak}{size(memory[-1] if run.alive else max(memory))}",
+    )
+
+
+def children(status: Status | None, width: int, listed: bool) -> list[Content]:
+    """The busiest first: on one line, or with `listed` on one each."""
+    members = sorted(status.children if status else [], key=lambda c: (-round(c.cpu), -c.memory))
+    if not listed or not members:
+        names = ", ".join(_program(child.command) for child in members[:20])
+        count = f"{len(members)} process{'' if len(members) == 1 else 'es'}"
+        return [Content.styled(f"{count}: {names}" if members else "", MUTED)]
+    lines = [
+        Content.assemble(
+            (f"{child.pid:>7} ", MUTED),
+            fit(Content(one_line(child.command[:400])), width - 21),
+            (f" {child.cpu:3.0f}% {size(child.memory):>7}", MUTED),
+        )
+        for child in members[:MAX_CHILDREN]
+    ]
+    if len(members) > MAX_CHILDREN:
+        lines.append(Content.styled(f"        and {len(members) - MAX_CHILDREN} more", MUTED))
+    return lines
+
+
+def _program(command: str) -> str:
+    return one_line(command[:400]).partition(" ")[0].rpartition("/")[2]

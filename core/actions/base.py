@@ -52,6 +52,9 @@ class CallContext(Context):
     # up to date from each result's `data["seen"]`, where none stands for a file that is gone.
     seen: Mapping[str, str]
     thread: str = ""
+    cwd: Path | None = None  # where commands run, when that is not the workspace
+    pipes: bool = False  # commands get no terminal, and their stdout and stderr are kept apart
+    markers: bool = False  # the protocol sends a command's output as fields
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Proposal:
     cwd: Path | None = None
     opaque: bool = False  # it may change anything: a plugin, or keys sent to a program
     view: View | None = None  # for the approval
+    waits: bool = False  # it changes nothing, but a command that was approved earlier may
 
 
 @dataclass(frozen=True)

@@ -89,20 +89,17 @@ def passage_length(lines: list[str]) -> int:
 @lru_cache(256)
 def _lexer(language: str) -> "Lexer | None":
     """`language` is a name, an extension or a path."""
-    from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+    from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
 
     name = PurePosixPath(language).name
     if not name:
         return None
     # By name is far quicker than by file name, which searches every installed package.
     try:
-        return get_lexer_by_name(name.rpartition(".")[2].lower(), stripnl=False)
+        kind = find_lexer_class_by_name(name.rpartition(".")[2].lower())
     except ValueError:
-        pass
-    try:
-        return get_lexer_for_filename(name if "." in name else f"file.{name}", stripnl=False)
-    except ValueError:
-        return None
+        kind = find_lexer_class_for_filename(name if "." in name else f"file.{name}")
+    return kind and kind(stripnl=False)
 
 
 @cache

@@ -9,9 +9,9 @@ from ...core.views import Chart
 from ..text import one_line
 from .rows import Row, shorten, width_of, wrap
 
-WIDEST = 100
+WIDEST = 80
 HEIGHT = 8
-_EIGHTHS = " ▏▎▍▌▋▊▉"
+BAR = "▇"  # not a full block, so that bars stand apart
 _DOTS = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
 
 
@@ -32,10 +32,9 @@ def _bars(data: list[tuple[str, float]], width: int) -> list[Row]:
     rows: list[Row] = []
     for (label, value), place in zip(data, places, strict=True):
         if value < 0:
-            bar = ("█" * max(axis - round(place * room), 1)).rjust(axis)
+            bar = (BAR * max(axis - round(place * room), 1)).rjust(axis)
         else:
-            whole, part = divmod(max(round(place * room * 8) - axis * 8, int(value > 0)), 8)
-            bar = " " * axis + "█" * whole + _EIGHTHS[part].strip()
+            bar = " " * axis + BAR * max(round(place * room) - axis, int(value > 0))
         name = shorten([(label, "")], names)
         number = " " * (names - width_of(name)) + f" {figure(value):>{digits}} "
         rows.append(Row([*name, (number, "muted"), (bar, "warning" if value < 0 else "primary")]))

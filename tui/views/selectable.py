@@ -90,9 +90,10 @@ class RowView(ScrollView):
             self._selection = None
             self.refresh()
 
-    def copy(self, text: str) -> None:
+    def copy(self, text: str, title: str = "") -> None:
         async def copy_and_tell() -> None:
-            self.notify(await clipboard.copy(self.host, text), markup=False, timeout=3)
+            message = await clipboard.copy(self.host, text)
+            self.notify(message, title=title, markup=False, timeout=3)
 
         self.run_worker(copy_and_tell(), group="copy")
 

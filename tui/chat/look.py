@@ -1,0 +1,299 @@
+"""How each kind of entry looks, folded and unfolded."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...core.display.entries import (
+    MARKS,
+    Act,
+    Entry,
+    Plan,
+    Remark,
+    Request,
+    Speech,
+    State,
+    Thought,
+    Thread,
+    Tone,
+    changes,
+)
+from ...core.display.syntax import Span
+from ...core.events import ProcessChanged
+from ...core.views import Item, View
+from ..text import clean, one_line, plural
+from ..views.draw import step_rows, view_rows
+from ..views.rows import Row, Spans, chop, indent, shorten, width_of, wrap
+from .markdown import Markdown
+
+Tail = Callable[[ProcessChanged, int], list[str]]
+
+REQUEST_ROWS = 8  # shown of each kind while it is folded
+VIEW_ROWS = 16
+OUTPUT_LINES = 5
+OPEN_OUTPUT_LINES = 500  # of a command's own log; the process pane has the rest
+KEPT = 1000  # entries whose rows are remembered
+
+BLANK = Row()
+_QUIET = ("read_file", "search", "list_tree", "skill", "make_dir", "delete_path")
+_STATE_ROLES: dict[State, str] = {
+    "asking": "warning",
+    "running": "accent",
+    "ok": "success",
+    "error": "error",
+    "refused": "warning",
+    "interrupted": "warning",
+}
+_TONES: dict[Tone, str] = {
+    "quiet": "muted",
+    "good": "success",
+    "warning": "warning",
+    "error": "error",
+}
+_MARGIN = (("  ", ""),)
+_BAR = (("  │ ", "faint"),)
+
+
+@dataclass
+class _Drawn:
+    key: tuple[object, ...]
+    rows: list[Row]
+    moving: bool  # it can change with no event: a command's output, or a countdown
+
+
+class Look:
+    def __init__(self, tail: Tail) -> None:
+        self.width = 80
+        self.all_open = False
+        self.opened: dict[Entry, bool] = {}  # the user's choices
+        self.revealed: list[Entry] = []  # open for as long as a search rests in them
+        self.beat = 0  # moving entries are drawn again when this rises
+        self._tail = tail
+        self._drawn: dict[Entry, _Drawn] = {}
+        self._markdown: dict[Entry, Markdown] = {}
+        self._moving = False
+
+    def is_open(self, entry: Entry) -> bool:
+        return entry in self.revealed or self.opened.get(entry, self.all_open)
+
+    def moves(self, entry: Entry) -> bool:
+        return entry in self._drawn and self._drawn[entry].moving
+
+    def rows(self, entry: Entry, lead: Spans = ()) -> list[Row]:
+        """`lead` stands before each row of an entry that is inside another."""
+        key = (entry.version, self.width, self.all_open, len(lead))
+        drawn = self._drawn.get(entry)
+        if not drawn or drawn.key != (*key, drawn.moving and self.beat):
+            if len(self._drawn) > KEPT and not lead:
+                self._drawn.clear()
+                self._markdown.clear()
+            outer, self._moving = self._moving, False
+            rows = self._draw(entry, lead, max(self.width - width_of(lead), 12))
+            drawn = _Drawn((*key, self._moving and self.beat), rows, self._moving)
+            self._drawn[entry], self._moving = drawn, outer
+        self._moving |= drawn.moving
+        return drawn.rows
+
+    def _draw(self, entry: Entry, lead: Spans, width: int) -> list[Row]:
+        def own(rows: list[Row]) -> list[Row]:
+            for row in indent(rows, lead, lead):
+                row.owner = entry
+            return rows
+
+        is_open = self.is_open(entry)
+        match entry:
+            case Speech():
+                markdown = self._markdown.get(entry)
+                if not markdown or markdown.width != width - 2:
+                    markdown = Markdown(width - 2, (*lead, *_MARGIN), entry)
+                self._markdown[entry] = markdown
+                ending = [Row([("(cut short)", "muted italic")], _MARGIN)] if entry.partial else []
+                return markdown.rows(entry.text) + own(ending)
+            case Request():
+                return own(_request(entry, width, is_open))
+            case Thought():
+                return own(_thought(entry, width, is_open))
+            case Act():
+                rows = own(self._act(entry, width, is_open))
+                inside = (*lead, *_MARGIN)
+                threads = [row for child in entry.children for row in self.rows(child, inside)]
+                return [*rows[:1], *threads, *rows[1:]]
+            case Plan():
+                title = [("Plan ", "bold"), (one_line(entry.text), "")]
+                title.append((f" · {entry.progress}", "muted"))
+                rows = own(indent(wrap(title, width - 2), [("≡ ", "primary")]))
+                for part in entry.outline():
+                    if isinstance(part, Item):
+                        rows += own(indent(step_rows(part, width - 2), _MARGIN))
+                    else:
+                        rows += self.rows(part, (*lead, *_MARGIN, *_MARGIN))
+                return rows
+            case Thread():
+                rows = own(_thread(entry, width, is_open))
+            case _:
+                assert isinstance(entry, Remark)
+                rows = own(self._remark(entry, width, is_open))
+        if is_open:
+            inside = (*lead, ("│ ", "faint"))
+            for index, child in enumerate(entry.children):
+                shown = self.rows(child, inside)
+                rows += shown
+                if index + 1 < len(entry.children) and apart(
+                    child, shown, entry.children[index + 1]
+                ):
+                    rows.append(Row(lead=inside, owner=entry))
+        return rows
+
+    def _act(self, act: Act, width: int, is_open: bool) -> list[Row]:
+        state = act.state
+        title = [(one_line(act.verb) + " " * bool(act.text), "bold")]
+        facts = _facts(act.facts, "muted" if state in ("ok", "running") else _STATE_ROLES[state])
+        if is_open:
+            head = wrap([*title, (clean(act.text).expandtabs(4), ""), *facts], width - 2)
+        else:
+            title.append((one_line(act.text[:1000]), ""))
+            room = max(width - 2 - width_of(facts), width // 2)
+            head = [Row(shorten([*shorten(title, room), *facts], width - 2))]
+        head = indent(head, [(f"{MARKS[state]} ", _STATE_ROLES[state])])
+        if state == "refused" and act.answer and not is_open:
+            reason = clean(act.answer.text).strip()
+            return head + _lines(reason, width, "muted")
+        if state == "ok" and not is_open and (act.name in _QUIET or act.children):
+            if act.name in ("search", "list_tree") and "\n" not in act.output and not act.view:
+                return head + _lines(clean(act.output), width, "muted")
+            return head
+        if act.view:
+            return head + _view(act.view, width, is_open)
+        if is_open and act.proposed and state in ("asking", "refused"):
+            head += _view(act.proposed, width, is_open)
+        return head + self._output(act, width, is_open)
+
+    def _output(self, act: Act, width: int, is_open: bool) -> list[Row]:
+        text, process = act.output, act.process
+        if process and (process.alive or not act.result or process.time > act.result.time):
+            self._moving |= process.alive
+            lines = self._tail(process, OPEN_OUTPUT_LINES if is_open else OUTPUT_LINES)
+            text = "\n".join(lines) or text
+        text = clean(text).expandtabs(4).strip("\n")
+        role = "error" if act.state == "error" and not process else "muted"
+        if is_open or (role == "error" and len(text) < 300 and "\n" not in text):
+            return _lines(text, width, role)
+        lines = text.split("\n") if text else []
+        hidden = len(lines) - OUTPUT_LINES
+        if hidden > 1:
+            lines = lines[hidden:] if process else lines[:OUTPUT_LINES]
+        rows = [Row(shorten([(line, role)], width - 4), _BAR) for line in lines]
+        if hidden <= 1:
+            return rows
+        if process:
+            return [_more(hidden, "earlier line", _BAR), *rows]
+        return [*rows, _more(hidden, "more line", _BAR)]
+
+    def _remark(self, remark: Remark, width: int, is_open: bool) -> list[Row]:
+        role = _TONES[remark.tone]
+        spans = _facts([clean(remark.text).expandtabs(4).strip()], role, "")
+        if (left := remark.until - time.time()) > 0:
+            self._moving = True
+            spans.append((f" · trying again in {math.ceil(left)}s", "bold"))
+        if remark.detail or remark.diffs or remark.children:
+            spans.append((" ▾" if is_open else " ▸", "muted"))
+        rows = indent(wrap(spans, width - 2), [(f"{remark.mark} ", role)])
+        if not is_open:
+            return _first(rows, VIEW_ROWS, _MARGIN)
+        rows += _lines(clean(remark.detail).expandtabs(4).strip("\n"), width, "muted")
+        for diff in remark.diffs:
+            name = [(one_line(diff.path), "bold"), *_facts([changes(diff.diff)], "muted", " ")]
+            rows += indent(wrap(name, width - 2), _MARGIN) + _view(diff, width, is_open)
+        return rows
+
+
+def apart(entry: Entry, rows: list[Row], following: Entry) -> bool:
+    """Whether a blank row goes between two entries. Runs of one-line entries stay together."""
+    return len(rows) > 1 or any(isinstance(e, Request | Speech | Plan) for e in (entry, following))
+
+
+def _request(request: Request, width: int, is_open: bool) -> list[Row]:
+    text = request.text.strip("\n")
+    fill = "" if request.parent else "said"
+    # Only as much of a long paste is laid out as can be seen.
+    shown = text if is_open else text[: width * (REQUEST_ROWS + 2) * 2]
+    rows = wrap([(clean(shown).expandtabs(4), "")], width - 3, fill)
+    if not is_open and (len(rows) > REQUEST_ROWS + 1 or shown != text):
+        lines = text.count("\n") + 1
+        amount = plural(lines, "line") if lines > REQUEST_ROWS else plural(len(text), "character")
+        rows[REQUEST_ROWS:] = [Row([(f"▸ {amount} in all", "muted")], fill=fill)]
+    if request.attachments:
+        names = "  ".join(f"@{one_line(each.name)}" for each in request.attachments)
+        rows += wrap([(f"Attached: {names}", "muted")], width - 3, fill)
+    return indent(rows, [("❯ ", f"{fill} bold primary")], [("  ", fill)])
+
+
+def _thought(thought: Thought, width: int, is_open: bool) -> list[Row]:
+    head = [(thought.headline, "muted italic")]
+    if thought.live and not is_open:
+        head.append((f" · {_latest(thought.text)}", "muted"))
+    rows = [Row(shorten(head, width - 2), [("▾ " if is_open else "▸ ", "muted")])]
+    if is_open:
+        text = clean(thought.text).expandtabs(4).strip()
+        rows += indent(wrap([(text, "muted italic")], width - 4), _BAR, _BAR)
+    return rows
+
+
+def _thread(thread: Thread, width: int, is_open: bool) -> list[Row]:
+    title = [(one_line(thread.agent), "bold accent")]
+    if thread.parent is None or isinstance(thread.parent, Thread | Remark):
+        title.append((f" {one_line(thread.text[:1000])}", ""))
+    facts = _facts(thread.facts, "error" if thread.state == "error" else "muted")
+    spans = [*shorten(title, max(width - 2 - width_of(facts), width // 2)), *facts]
+    rows = [Row(shorten(spans, width - 2), [("▾ " if is_open else "▸ ", "muted")])]
+    if not is_open and thread.children and not isinstance(last := thread.children[-1], Request):
+        if isinstance(last, Act):
+            now = one_line(f"{MARKS[last.state]} {last.verb} {last.text[:1000]}")
+        else:
+            now = _latest(last.text) if thread.state == "running" else one_line(last.text[:1000])
+        rows.append(Row(shorten([(now, "muted")], width - 2), _MARGIN))
+    return rows
+
+
+def _latest(text: str) -> str:
+    """The sentence being written."""
+    return one_line(re.split(r"\n|(?<=[.!?]) |(?<=。)", text[-400:].rstrip("。 \n"))[-1])
+
+
+def _facts(facts: list[str], role: str, joint: str = " · ") -> list[Span]:
+    """Counts of added and removed lines take their colours."""
+    spans: list[Span] = []
+    for fact in facts:
+        parts = re.split(r"((?<!\S)[+−]\d+(?=$| −\d+$))", fact if not joint else one_line(fact))
+        spans.append((joint, "muted"))
+        for index, part in enumerate(parts):
+            spans.append((part, {"+": "success", "−": "error"}[part[0]] if index % 2 else role))
+    return spans
+
+
+def _view(view: View, width: int, is_open: bool) -> list[Row]:
+    rows = indent(view_rows(view, width - 2), _MARGIN, _MARGIN)
+    return rows if is_open else _first(rows, VIEW_ROWS, _MARGIN)
+
+
+def _first(rows: list[Row], limit: int, lead: Spans) -> list[Row]:
+    if len(rows) <= limit + 2:
+        return rows
+    return [*rows[:limit], _more(len(rows) - limit, "more line", lead)]
+
+
+def _more(amount: int, noun: str, lead: Spans) -> Row:
+    return Row([(f"▸ {plural(amount, noun)}", "muted italic")], lead)
+
+
+def _lines(text: str, width: int, role: str) -> list[Row]:
+    """Output, whole. A single line is taken for a sentence and broken between words."""
+    if "\n" not in text:
+        return indent(wrap([(text.expandtabs(4), role)], width - 4), _BAR, _BAR) if text else []
+    return [
+        Row([(part, role)], _BAR, joint="" if index else "\n")
+        for line in text.split("\n")
+        for index, part in enumerate(chop(line.expandtabs(4), width - 4))
+    ]

@@ -1,0 +1,308 @@
+"""The transcript, and what the keys and the mouse do in it."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.cells import cell_len
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Offset
+from textual.strip import Strip
+
+from ...core.display.entries import Act, Entry, Request, Speech, code_blocks
+from ...core.display.shapes import as_text
+from ...core.events import Event
+from ..text import one_line
+from ..views.rows import Row, Spans, shorten, width_of
+from ..views.selectable import Place
+from .pane import ChatPane
+from .search import Search
+
+WELCOME: list[Spans] = [
+    [("agent-tui", "bold primary")],
+    [("Say what you want done, in your own words.", "")],
+    [],
+    [("@", "accent"), ("   mention a file", "muted")],
+    [("/", "accent"), ("   commands, such as /model and /resume", "muted")],
+    [("!", "accent"), ("   run a shell command yourself", "muted")],
+    [("F1", "accent"), ("  all the keys", "muted")],
+]
+
+
+def _key(keys: str, action: str, words: str, name: str, *, show: bool = False) -> Binding:
+    return Binding(keys, action, words, show=show, id=f"chat.{name}")
+
+
+class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
+    # A click unfolds or selects, and the keyboard stays with the composer.
+    FOCUS_ON_CLICK = False
+
+    BINDINGS = [
+        _key("k", "choose(-1)", "Previous entry", "previous", show=True),
+        _key("j", "choose(1)", "Next entry", "next", show=True),
+        _key("enter,o", "fold", "Fold", "fold", show=True),
+        _key("y", "copy", "Copy", "copy", show=True),
+        _key("c", "copy_code", "Copy code", "copy_code", show=True),
+        _key("slash", "search", "Search", "search", show=True),
+        _key("n", "match(-1)", "Older match", "older_match"),
+        _key("N", "match(1)", "Newer match", "newer_match"),
+        _key("left_curly_bracket", "request(-1)", "Previous request", "previous_request"),
+        _key("right_curly_bracket", "request(1)", "Next request", "next_request"),
+        _key("up", "rows(-1)", "Scroll up", "up"),
+        _key("down", "rows(1)", "Scroll down", "down"),
+        _key("pageup", "turn(-1)", "Page up", "page_up"),
+        _key("pagedown", "turn(1)", "Page down", "page_down"),
+        _key("home,g", "start", "Go to the start", "start"),
+        _key("end,G", "end", "Go to the end and follow", "end"),
+        _key("escape", "leave", "Back", "leave", show=True),
+    ]
+
+    welcome = WELCOME  # shown while there are no entries
+    _chosen: Entry | None = None
+    _search: Search | None = None
+    _copied: tuple[Entry | None, int] = (None, 0)  # whose code was last copied, and how often
+
+    def load(self, events: Iterable[Event]) -> None:
+        self._chosen = self._search = None
+        super().load(events)
+
+    def feed(self, event: Event) -> None:
+        # Whoever has just sent something wants to see what comes of it.
+        if event.type == "user" and not event.thread and not self.has_focus:
+            self.window.following = True
+        super().feed(event)
+
+    def toggle_all(self) -> None:
+        """Unfold everything, or fold it again."""
+        for entry in self.look.opened:
+            entry.touch()
+        self.look.opened.clear()
+        self.window.reshape(self.look.width, all_open=not self.look.all_open)
+        self._selection = None
+        self.redraw()
+
+    def open_search(self) -> None:
+        if self._search:
+            self._search.close()
+        self._search = Search(self.window, self.frame[-1][0][0] if self.frame else 0)
+        self.focus()
+        self._show_match()
+
+    def last_reply(self) -> str:
+        return next((speech.text for speech in self._replies()), "")
+
+    def last_code(self) -> str:
+        return next((code[-1] for s in self._replies() if (code := code_blocks(s.text))), "")
+
+    def _replies(self) -> Iterator[Speech]:
+        return (entry for entry in reversed(self.fold.entries) if isinstance(entry, Speech))
+
+    # Painting
+
+    def reserved(self) -> int:
+        return 1 if self._search else 0
+
+    def render_line(self, y: int) -> Strip:
+        width = self.scrollable_content_region.width
+        if self._search and y == self.size.height - 1:
+            return self.palette.strip((), self._search_line(self._search, width), "block", width)
+        if not self.fold.entries:
+            return self._welcome_line(y, width)
+        if y >= len(self.frame):
+            return self.palette.strip((), (), "", width)
+        place, row = self.frame[y]
+        marks: list[tuple[int, int, str]] = []
+        if self._search:
+            role = "match warning bold" if place == self._search.place else "match"
+            marks += [(*span, role) for span in self._search.spans(row.text)]
+        if selected := self.selected(place, row):
+            marks.append((*selected, "selected"))
+        chosen = self.has_focus and self._chosen is not None and row.owner is self._chosen
+        margin = self.palette.strip([("▌" if chosen else " ", "accent")], (), "", 1)
+        line = Strip.join([margin, self.paint(row, width - 2, marks)])
+        if y == len(self.frame) - 1 and not self.window.following and not self._search:
+            hint = self.palette.strip((), [(" ↓ more ", "match primary")], "", 8)
+            line = Strip.join([line.crop(0, width - 9), hint])
+        return line.adjust_cell_length(width, self.palette.style(""))
+
+    def _welcome_line(self, y: int, width: int) -> Strip:
+        index = y - max((self.size.height - len(self.welcome)) // 2, 0)
+        spans = self.welcome[index] if 0 <= index < len(self.welcome) else ()
+        margin = max((width - max(map(width_of, self.welcome), default=0)) // 2, 0)
+        return self.palette.strip([(" " * margin, "")], spans, "", width)
+
+    def _search_line(self, search: Search, width: int) -> Spans:
+        keys = "↑↓ move  Enter keep  Esc close" if search.typing else "n older  N newer  Esc close"
+        left = [(" Find: ", "bold accent"), (search.query, ""), (" ", "match" * search.typing)]
+        left.append((f" {search.status}", "muted" if search.place else "warning"))
+        spare = width - width_of(left) - len(keys) - 1
+        return [*left, (" " * spare + keys, "muted")] if spare > 1 else shorten(left, width)
+
+    # The mouse
+
+    def clicked(self, row: Row) -> None:
+        if row is self.frame[-1][1] and not self.window.following:
+            self.follow()
+        elif isinstance(row.owner, Entry):
+            self._toggle(row.owner)
+
+    def _toggle(self, entry: Entry) -> None:
+        """Its first row stays where it is, or comes into sight."""
+        if isinstance(entry, Speech):
+            return
+        start = self._start_of(entry)
+        line = next((y for y, (place, _) in enumerate(self.frame) if place == start), 0)
+        self.look.opened[entry] = not self.look.is_open(entry)
+        self.look.revealed = [other for other in self.look.revealed if other is not entry]
+        entry.touch()
+        if start:
+            self.window.show(start, line)
+        self.redraw()
+
+    # The keys
+
+    def on_focus(self) -> None:
+        if not self._search and not self._chosen_in_sight():
+            self._chosen = next(reversed(self._owners(row for _, row in self.frame)), None)
+
+    def on_blur(self) -> None:
+        if self.host.app_focus:
+            self._close_search()
+
+    def on_key(self, event: events.Key) -> None:
+        if not (search := self._search) or not search.typing:
+            return
+        if event.is_printable and event.character:
+            search.ask(search.query + event.character)
+        elif event.key in ("backspace", "ctrl+u"):
+            search.ask(search.query[:-1] if event.key == "backspace" else "")
+        elif event.key in ("up", "down"):
+            search.step(-1 if event.key == "up" else 1)
+        elif event.key == "enter":
+            search.typing = False
+        else:
+            return
+        event.stop()
+        event.prevent_default()
+        self._show_match()
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self._search and self._search.typing:
+            event.stop()
+            self._search.ask(self._search.query + one_line(event.text[:200]))
+            self._show_match()
+
+    def action_rows(self, rows: int) -> None:
+        self.scroll_rows(rows)
+
+    def action_turn(self, direction: int) -> None:
+        self.page(direction)
+
+    def action_start(self) -> None:
+        self.window.show((0, 0))
+        self.redraw()
+
+    def action_end(self) -> None:
+        self.follow()
+
+    def action_search(self) -> None:
+        self.open_search()
+
+    def action_match(self, direction: int) -> None:
+        if self._search:
+            self._search.step(direction)
+            self._show_match()
+
+    async def action_leave(self) -> None:
+        if self._search:
+            self._close_search()
+        else:
+            await self.run_action("screen.focus_chat")
+
+    def action_fold(self) -> None:
+        if self._chosen and self._chosen_in_sight():
+            self._toggle(self._chosen)
+
+    def action_choose(self, direction: int) -> None:
+        start = self._start_of(self._chosen) if self._chosen else None
+        if not start or not self._chosen_in_sight():
+            owners = self._owners(row for _, row in self.frame)
+            self._choose(owners[0 if direction > 0 else -1] if owners else None)
+            return
+        near = range(max(start[0] - 1, 0), min(start[0] + 2, len(self.fold.entries)))
+        owners = self._owners(row for index in near for row in self.window.rows(index))
+        at = next(n for n, owner in enumerate(owners) if owner is self._chosen) + direction
+        self._choose(owners[max(min(at, len(owners) - 1), 0)])
+
+    def action_request(self, direction: int) -> None:
+        entries, (index, number) = self.fold.entries, self.window.top
+        if self._chosen and self._chosen_in_sight() and (start := self._start_of(self._chosen)):
+            index, number = start
+        first = index + direction + (direction < 0 and number > 0)
+        for at in range(first, len(entries) if direction > 0 else -1, direction):
+            if isinstance(entries[at], Request):
+                self.window.show((at, 0))
+                self._chosen = entries[at]
+                break
+        self.redraw()
+
+    def action_copy(self) -> None:
+        self.copy(self.selected_text() or (self._chosen.words() if self._chosen else ""))
+
+    def action_copy_code(self) -> None:
+        """Of a reply, its code blocks from the last, one for each press. Of an action, its view."""
+        entry = self._chosen
+        if isinstance(entry, Act):
+            self.copy(as_text(entry.view) if entry.view else entry.text)
+        elif entry and (blocks := code_blocks(entry.text)):
+            last, presses = self._copied
+            self._copied = entry, presses + 1 if last is entry else 1
+            number = -self._copied[1] % len(blocks)
+            which = f"Code block {number + 1} of {len(blocks)}" if len(blocks) > 1 else ""
+            self.copy(blocks[number], which)
+        else:
+            self.copy(self.last_code())
+
+    def _owners(self, rows: Iterable[Row]) -> list[Entry]:
+        return list(dict.fromkeys(row.owner for row in rows if isinstance(row.owner, Entry)))
+
+    def _chosen_in_sight(self) -> bool:
+        return self._chosen in self._owners(row for _, row in self.frame)
+
+    def _start_of(self, entry: Entry) -> Place | None:
+        """The first row of an entry that is in the window or next to it."""
+        if not self.frame:
+            return None
+        first = max(self.window.top[0] - 1, 0)
+        for index in range(first, min(self.frame[-1][0][0] + 2, len(self.fold.entries))):
+            for number, row in enumerate(self.window.rows(index)):
+                if row.owner is entry:
+                    return index, number
+        return None
+
+    def _choose(self, entry: Entry | None) -> None:
+        self._chosen = entry
+        if entry and (start := self._start_of(entry)):
+            if start < self.frame[0][0]:
+                self.window.show(start)
+            elif start >= self.frame[-1][0]:
+                rows = sum(row.owner is entry for row in self.window.rows(start[0]))
+                self.window.show(start, max(self.window.height - rows - 1, 0))
+        self.redraw()
+
+    def _show_match(self) -> None:
+        if not (search := self._search):
+            return
+        if search.place:
+            self._chosen = search.entry
+            self.window.show(search.place, self.window.height // 2)
+        self._selection = None
+        self.redraw()
+        # An input method draws its candidates at the terminal's own cursor.
+        caret = Offset(cell_len(f" Find: {search.query}"), self.size.height - 1)
+        self.host.cursor_position = self.content_region.offset + caret
+
+    def _close_search(self) -> None:
+        if self._search:
+            self._search.close()
+            self._search = None
+            self.redraw()

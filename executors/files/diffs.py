@@ -22,7 +22,7 @@ def unified(before: str, after: str, limit: int = MAX_CHARACTERS) -> str:
         return ""
     old, new = split_lines(before), split_lines(after)
     rows: list[tuple[str, str]] = []
-    for hunk in _hunks(_blocks(old, new)):
+    for hunk in _hunks(changed_blocks(old, new)):
         lead, trail = min(CONTEXT, hunk[0][0]), min(CONTEXT, len(old) - hunk[-1][1])
         at, end = hunk[0][0] - lead, hunk[-1][1] + trail
         header = f"@@ -{_span(at, end)} +{_span(hunk[0][2] - lead, hunk[-1][3] + trail)} @@\n"
@@ -69,7 +69,7 @@ def _hunks(blocks: list[Block]) -> list[list[Block]]:
     return hunks
 
 
-def _blocks(old: list[str], new: list[str]) -> list[Block]:
+def changed_blocks(old: list[str], new: list[str]) -> list[Block]:
     """Patience diff: pin the lines that occur once on each side, then compare between the pins."""
     blocks: list[Block] = []
     budget = _ALL_PAIRS

@@ -64,7 +64,7 @@ def read_bytes(path: Path | str, name: str | None = None) -> bytes:
     name = name or str(path)
     try:
         require_regular(Path(path).stat(), name)
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             size = os.fstat(file.fileno()).st_size
             data = b"" if size > MAX_BYTES else file.read(size + 1) or b""
             if len(data) > size:  # it is growing, or lives in /proc

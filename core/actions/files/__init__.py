@@ -1,0 +1,44 @@
+"""The file tools."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from ...errors import AgentError
+from ..base import A, Action, CallContext, Proposal
+from .changing import (
+    DeletePath,
+    EditFile,
+    MakeDir,
+    WriteFile,
+    delete_path,
+    edit_file,
+    make_dir,
+    write_file,
+)
+from .looking import ListTree, ReadFile, Search, list_tree, read_file, search
+
+__all__ = ["FILE_ACTIONS"]
+
+
+def _in_thread(
+    name: str, arguments: type[A], propose: Callable[[A, CallContext], Proposal], reads: bool
+) -> Action[A]:
+    async def threaded(values: A, context: CallContext) -> Proposal:
+        try:
+            return await asyncio.to_thread(propose, values, context)
+        except OSError as error:
+            raise AgentError(f"{error.filename}: {error.strerror}.") from None
+
+    return Action(name, arguments, threaded, concurrent=reads)
+
+
+FILE_ACTIONS: tuple[Action[Any], ...] = (
+    _in_thread("read_file", ReadFile, read_file, reads=True),
+    _in_thread("write_file", WriteFile, write_file, reads=False),
+    _in_thread("edit_file", EditFile, edit_file, reads=False),
+    _in_thread("make_dir", MakeDir, make_dir, reads=False),
+    _in_thread("delete_path", DeletePath, delete_path, reads=False),
+    _in_thread("list_tree", ListTree, list_tree, reads=True),
+    Action("search", Search, search, concurrent=True),
+)

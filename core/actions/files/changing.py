@@ -1,0 +1,163 @@
+"""The file tools that change something."""
+
+import itertools
+import os
+import shutil
+from pathlib import Path
+
+from ....executors.files import diffs, edits, text
+from ....executors.files.atomic import write_atomic
+from ....executors.files.ignore import walk
+from ...errors import AgentError
+from ...views import Diff, Tree, View
+from ..base import Arguments, CallContext, Proposal, Result
+from .target import MAX_ENTRIES, Target, digest
+
+
+class WriteFile(Arguments):
+    """Create a file and its folders, or replace a file that you have read."""
+
+    path: str
+    content: str
+
+
+class EditFile(Arguments):
+    """Replace text that occurs once in a file. Quote it exactly, without line numbers."""
+
+    path: str
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+class MakeDir(Arguments):
+    """Make a folder and its parents."""
+
+    path: str
+
+
+class DeletePath(Arguments):
+    """Delete a file or folder."""
+
+    path: str
+    recursive: bool = False
+
+
+def write_file(arguments: WriteFile, context: CallContext) -> Proposal:
+    target = Target.of(arguments.path, context)
+    if arguments.path.endswith("/"):
+        raise AgentError(f"{arguments.path} names a folder. Name a file, or use make_dir.")
+    try:
+        data = target.load()
+        if data is None:
+            old = text.Document("", context.settings.file_execution.default_encoding)
+        elif data and str(target.path) not in context.seen:
+            raise AgentError(f"{target.name} exists and you have not read it. Read it first.")
+        else:
+            old = target.decode(data)
+        # The file's own mark is written back anyway.
+        content = arguments.content.removeprefix("\ufeff") if old.bom else arguments.content
+        verb, lines = "Created" if data is None else "Replaced", len(diffs.split_lines(content))
+        report = f"{verb} {target.name} ({lines} line{'s' * (lines != 1)})."
+        return _change(target, data, old, edits.rewrite(old.text, content), report, known=True)
+    except AgentError as error:
+        return target.fail(error)
+
+
+def edit_file(arguments: EditFile, context: CallContext) -> Proposal:
+    target = Target.of(arguments.path, context)
+    try:
+        data = text.read_bytes(target.path, target.name)
+        _require_fresh(target, data)
+        old = target.decode(data)
+        edit = edits.replace(
+            old.text, arguments.old_string, arguments.new_string, arguments.replace_all
+        )
+        where = f"in {edit.count} places, from line" if edit.count > 1 else "at line"
+        report = f"Edited {target.name} {where} {edit.line}."
+        if edit.ignoring:
+            report += f" The match was not exact: it ignored {edit.ignoring}."
+        return _change(target, data, old, edit.text, report, str(target.path) in context.seen)
+    except AgentError as error:
+        return target.fail(error)
+
+
+def make_dir(arguments: MakeDir, context: CallContext) -> Proposal:
+    target = Target.of(arguments.path, context)
+
+    def work() -> Result:
+        if target.path.is_dir():
+            return Result(f"The folder {target.name} already exists.")
+        target.path.mkdir(parents=True)
+        return Result(f"Made the folder {target.name}.")
+
+    return target.propose(work, writes=True)
+
+
+def delete_path(arguments: DeletePath, context: CallContext) -> Proposal:
+    target = Target.of(arguments.path, context, follow=False)
+    path = target.path
+    if context.workspace.is_relative_to(path):
+        raise AgentError(f"{path} is or holds the workspace. Name something inside it.")
+    if not os.path.lexists(path):
+        return target.fail(AgentError(f"{target.name} does not exist. Check the path."))
+    before = _identity(path)
+    is_folder = path.is_dir() and not path.is_symlink()
+    view: View | None = None
+    if is_folder:
+        entries = target.entries(itertools.islice(walk(path, None), MAX_ENTRIES))
+        if entries and not arguments.recursive:
+            return target.fail(AgentError(f"{target.name} is not empty. Set recursive."))
+        view = Tree(paths=[f"{target.name}/", *sorted(entries)])
+    elif not path.is_symlink():
+        try:
+            view = Diff(path=target.name, diff=diffs.unified(text.read_text(path), ""))
+        except AgentError:
+            view = Tree(paths=[target.name])
+
+    def work() -> Result:
+        if _identity(path) != before:
+            raise AgentError(f"{target.name} changed while this waited for approval. Look again.")
+        if is_folder:
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+        gone = [str(path), *(seen for seen in list(context.seen) if seen.startswith(f"{path}/"))]
+        return Result(f"Deleted {target.name}.", view=view, data={"seen": dict.fromkeys(gone)})
+
+    return target.propose(work, writes=True, view=view)
+
+
+def _change(
+    target: Target, before: bytes | None, old: text.Document, new: str, report: str, known: bool
+) -> Proposal:
+    """`known` says that the model knows the whole file, which an edit alone does not show."""
+    if before is not None:
+        _require_fresh(target, before)
+        if not os.access(target.path, os.W_OK):
+            raise AgentError(f"{target.name} is read-only. Make it writable if it should change.")
+    after = old.encode(new)
+    view = Diff(path=target.name, diff=diffs.unified(old.text, new))
+
+    def work() -> Result:
+        if target.load() != before:
+            raise AgentError(
+                f"{target.name} changed while this waited for approval, so it was left alone. "
+                "Read it again."
+            )
+        if after != before:
+            write_atomic(target.path, after)
+        content = report if after != before else f"{target.name} already has this content."
+        return Result(content, view=view, data=target.seen(after) if known else {})
+
+    return target.propose(work, writes=True, view=view)
+
+
+def _require_fresh(target: Target, data: bytes) -> None:
+    if target.context.seen.get(str(target.path)) not in (None, digest(data)):
+        raise AgentError(f"{target.name} has changed since you read it. Read it again first.")
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.lstat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,1 @@
+"""Whether an action may go ahead, must be asked about, or is refused."""

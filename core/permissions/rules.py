@@ -1,0 +1,106 @@
+"""The syntax of permission rules: `run(pytest *)`, `read(GLOB)`, `write(GLOB)` or a tool's name."""
+
+import fnmatch
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ...executors.files.globs import translate
+from ..errors import UsageError
+
+_RULE = re.compile(r"([\w.:*-]+)(?:\((.*)\))?", re.DOTALL)
+_FORMS = "Write run(COMMAND), run(COMMAND *), read(GLOB), write(GLOB) or a tool's name."
+
+
+class Rules:
+    """A list of rules. Each question returns the rule that matches, if any."""
+
+    def __init__(self, texts: Iterable[str], workspace: Path, source: str) -> None:
+        self.tools: list[str] = []
+        self.commands: list[tuple[str, list[str], bool]] = []
+        self.paths: list[tuple[str, str, re.Pattern[str]]] = []
+        self._workspace = workspace
+        for text in texts:
+            try:
+                self._add(text.strip())
+            except ValueError as error:
+                raise UsageError(f"{source}: {text!r} is not a rule: {error}. {_FORMS}") from None
+
+    def _add(self, text: str) -> None:
+        match = _RULE.fullmatch(text)
+        if match is None:
+            raise ValueError("it has none of the known forms")
+        kind, body = match[1], match[2]
+        if body is None:
+            if kind in ("read", "write"):
+                raise ValueError("it names no path")
+            self.tools.append(text)
+        elif not (body := body.strip()):
+            raise ValueError("its brackets are empty")
+        elif kind == "run":
+            if body.endswith(":*"):
+                raise ValueError("a space, not a colon, goes before the last *")
+            open_ended = body == "*" or body.endswith(" *")
+            self.commands.append((text, shlex.split(body[:-1] if open_ended else body), open_ended))
+        elif kind in ("read", "write"):
+            self.paths.append((text, kind, self._path_pattern(body)))
+        else:
+            raise ValueError(f"{kind} takes no brackets")
+
+    def _path_pattern(self, glob: str) -> re.Pattern[str]:
+        """As in .gitignore, a bare name matches at any depth, and a folder covers its content."""
+        glob = glob.rstrip("/") or "/"
+        if "/" not in glob and glob not in (".", "..", "~"):
+            glob = f"**/{glob}"
+        # Paths are judged with their symlinks resolved, so the fixed part of a rule must be too.
+        parts = Path(os.path.expanduser(glob)).parts  # noqa: PTH111 - no error for an unknown user
+        wild = next((i for i, part in enumerate(parts) if re.search(r"[*?[\\]", part)), len(parts))
+        fixed = os.path.realpath(self._workspace.joinpath(*parts[:wild]))
+        full = "/".join([_escape(fixed.rstrip("/")), *parts[wild:]])
+        return re.compile(f"{translate(full)}|{translate(full + '/**')}")
+
+    def tool(self, name: str) -> str | None:
+        return next((rule for rule in self.tools if fnmatch.fnmatchcase(name, rule)), None)
+
+    def path(self, kind: str, path: Path | str) -> str | None:
+        text = os.fspath(path)
+        return next((r for r, k, regex in self.paths if k == kind and regex.fullmatch(text)), None)
+
+    def command(self, words: Sequence[str]) -> str | None:
+        """A rule whose words are exactly these, or their start."""
+        for rule, wanted, open_ended in self.commands:
+            if list(words[: len(wanted)] if open_ended else words) == wanted:
+                return rule
+        return None
+
+    def command_within(self, words: Sequence[str]) -> str | None:
+        """As `command`, but for denying: by any path to the program, with options in between."""
+        for rule, wanted, open_ended in self.commands:
+            if not wanted:
+                return rule
+            if words and _program(words[0]) == _program(wanted[0]):
+                rest = iter(words[1:])
+                if all(word in rest for word in wanted[1:]) and (
+                    open_ended or next(rest, None) is None
+                ):
+                    return rule
+        return None
+
+
+def command_rule(words: Sequence[str], open_ended: bool) -> str:
+    return f"run({shlex.join(words)}{' *' * open_ended})"
+
+
+def path_rule(kind: str, path: Path, workspace: Path) -> str:
+    inside = path.is_relative_to(workspace)
+    return f"{kind}({_escape(f'./{path.relative_to(workspace)}' if inside else str(path))})"
+
+
+def _escape(path: str) -> str:
+    return re.sub(r"[*?[\\]", r"\\\g<0>", path)
+
+
+def _program(word: str) -> str:
+    return word.rpartition("/")[2]

@@ -13,7 +13,7 @@ from .diff import tally
 from .shapes import as_text
 
 State = Literal["asking", "running", "ok", "error", "refused", "interrupted"]
-Tone = Literal["quiet", "good", "warning", "error"]
+Tone = Literal["quiet", "warning", "error"]
 
 MARKS: dict[State, str] = {
     "asking": "?",
@@ -102,6 +102,11 @@ class Remark(Entry):
     detail: str = ""
     diffs: tuple[Diff, ...] = ()
     until: float = 0  # when the retry that it announces is due
+    recap: bool = False  # its diffs are those of the turn's actions, over again
+
+    @property
+    def own_diffs(self) -> tuple[Diff, ...]:
+        return () if self.recap else self.diffs
 
     def words(self) -> str:
         diffs = [f"{diff.path}\n{diff.diff}" for diff in self.diffs]
@@ -122,6 +127,11 @@ class Act(Entry):
     @property
     def verb(self) -> str:
         return _VERBS.get(self.name, self.name)
+
+    @property
+    def looks(self) -> bool:
+        """It only looks at something, so its title says enough."""
+        return self.name in ("read_file", "search", "list_tree", "skill")
 
     @property
     def state(self) -> State:
@@ -162,7 +172,7 @@ class Act(Entry):
             facts.append(changes(view.diff))
         elif view and view.kind == "table":
             facts.append(plural(len(view.rows), "row"))
-        elif self.result and self.name in ("read_file", "search", "list_tree"):
+        elif self.result and self.looks:
             lines = self.output.count("\n") + 1
             facts.append(plural(lines, "line") if lines > 1 else "")
         end = process or self.result
@@ -231,6 +241,17 @@ def subject(arguments: str) -> str:
     fields = cast(dict[str, Any], parsed) if isinstance(parsed, dict) else {}
     found = (fields.get(key) for key in ("command", "pattern", "path", "name", "action"))
     return next((value for value in found if isinstance(value, str)), "")
+
+
+def unclosed_fence(markdown: str) -> str:
+    """What would end a code block that a reply left open."""
+    fence = ""
+    for mark, rest in re.findall(r"(?m)^(`{3,}|~{3,})([^`\n]*)$", markdown):
+        if not fence:
+            fence = mark
+        elif mark.startswith(fence) and not rest.strip():
+            fence = ""
+    return fence
 
 
 def code_blocks(markdown: str) -> list[str]:

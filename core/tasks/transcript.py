@@ -262,7 +262,7 @@ class Fold:
         words = {"done": "Done in", "interrupted": "Interrupted after"}
         opening = words.get(event.outcome, "Stopped after")
         facts = [f"{opening} {duration(seconds)}" if seconds >= 1 else opening.split()[0]]
-        remark = Remark(time=event.time, mark="─", diffs=_diffs(self._changes))
+        remark = Remark(time=event.time, mark="─", diffs=_diffs(self._changes), recap=True)
         if self._changes:
             facts.append(f"changed {_files(self._changes)}")
         if event.outcome == "interrupted":

@@ -37,7 +37,6 @@ OPEN_OUTPUT_LINES = 500  # of a command's own log; the process pane has the rest
 KEPT = 1000  # entries whose rows are remembered
 
 BLANK = Row()
-_QUIET = ("read_file", "search", "list_tree", "skill", "make_dir", "delete_path")
 _STATE_ROLES: dict[State, str] = {
     "asking": "warning",
     "running": "accent",
@@ -48,7 +47,6 @@ _STATE_ROLES: dict[State, str] = {
 }
 _TONES: dict[Tone, str] = {
     "quiet": "muted",
-    "good": "success",
     "warning": "warning",
     "error": "error",
 }
@@ -160,7 +158,7 @@ class Look:
         if state == "refused" and act.answer and not is_open:
             reason = clean(act.answer.text).strip()
             return head + _lines(reason, width, "muted")
-        if state == "ok" and not is_open and (act.name in _QUIET or act.children):
+        if state == "ok" and not is_open and (act.looks or act.children or act.name == "make_dir"):
             if act.name in ("search", "list_tree") and "\n" not in act.output and not act.view:
                 return head + _lines(clean(act.output), width, "muted")
             return head

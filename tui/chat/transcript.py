@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from rich.cells import cell_len
 from textual import events
+from textual.actions import SkipAction
 from textual.binding import Binding
 from textual.geometry import Offset
 from textual.strip import Strip
@@ -45,8 +46,8 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         _key("slash", "search", "Search", "search", show=True),
         _key("n", "match(-1)", "Older match", "older_match"),
         _key("N", "match(1)", "Newer match", "newer_match"),
-        _key("left_curly_bracket", "request(-1)", "Previous request", "previous_request"),
-        _key("right_curly_bracket", "request(1)", "Next request", "next_request"),
+        _key("K", "request(-1)", "Previous request", "previous_request"),
+        _key("J", "request(1)", "Next request", "next_request"),
         _key("up", "rows(-1)", "Scroll up", "up"),
         _key("down", "rows(1)", "Scroll down", "down"),
         _key("pageup", "turn(-1)", "Page up", "page_up"),
@@ -168,6 +169,13 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         if self.host.app_focus:
             self._close_search()
 
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """While a query is typed, its keys are not the screen's, even those with priority."""
+        if not self._search:
+            return False
+        printable = character is not None and character.isprintable()
+        return key == "escape" or (self._search.typing and printable)
+
     def on_key(self, event: events.Key) -> None:
         if not (search := self._search) or not search.typing:
             return
@@ -200,9 +208,11 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
     def action_start(self) -> None:
         self.window.show((0, 0))
         self.redraw()
+        raise SkipAction  # so that a replay, which has the same key, goes there too
 
     def action_end(self) -> None:
         self.follow()
+        raise SkipAction
 
     def action_search(self) -> None:
         self.open_search()

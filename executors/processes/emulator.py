@@ -1,0 +1,61 @@
+"""The one place that knows pyghostty, which is young, untyped and slow to import."""
+
+import functools
+import importlib
+import re
+from collections.abc import Callable
+from typing import Any
+
+from .status import Screen
+
+_SGR = re.compile(r"\x1b\[[0-9;:]*m")
+_PALETTE = re.compile(r"\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
+_RESET = "\x1b[0m"
+
+
+@functools.cache
+def library() -> Any:
+    """The binding, or None where it does not load."""
+    try:
+        return importlib.import_module("pyghostty.core")
+    except (ImportError, OSError):
+        return None
+
+
+class Emulator:
+    def __init__(self, cols: int, rows: int) -> None:
+        self.size = cols, rows
+        self._terminal = library().Terminal(cols, rows, 0, fg=(208, 208, 208), bg=(0, 0, 0))
+
+    def feed(self, text: str, reply: Callable[[bytes], None] | None = None) -> None:
+        """`reply` gets the answers to the program's queries, such as the cursor's position."""
+        self._terminal.on_reply(reply)
+        self._terminal.feed(text)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self.size = cols, rows
+        self._terminal.resize(cols, rows)
+
+    def screen(self) -> Screen:
+        terminal, rows = self._terminal, self.size[1]
+        lines: list[str] = []
+        style = ""  # the formatter lets a style run on over line ends
+        for line in _PALETTE.sub("", self._format()).split("\r\n")[:rows]:
+            line = style + line
+            style = "".join(_SGR.findall(line.rpartition(_RESET)[2]))
+            lines.append(line + _RESET if style else line)
+        lines += [""] * (rows - len(lines))
+        cursor = terminal.cursor if terminal.mode(25) else None
+        return Screen(lines, cursor, terminal.mode(1), terminal.mode(2004))
+
+    def _format(self) -> str:
+        """The whole screen in one call: asking cell by cell is fifty times slower."""
+        ghostty, terminal = library(), self._terminal
+        selection = ghostty.init_sized("GhosttySelection")
+        selection.start = terminal.ref(0, 0)[0]
+        selection.end = terminal.ref(self.size[0] - 1, self.size[1] - 1)[0]
+        options = ghostty.init_sized("GhosttyTerminalSelectionFormatOptions")
+        options.emit = ghostty.lib.GHOSTTY_FORMATTER_FORMAT_VT
+        options.selection = selection
+        write = ghostty.lib.ghostty_terminal_selection_format_buf
+        return ghostty.read_buf(functools.partial(write, terminal._t[0], options[0]))

@@ -1,0 +1,26 @@
+"""The environment that commands get."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+_PAGERS = ("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "PSQL_PAGER", "SYSTEMD_PAGER", "AWS_PAGER")
+_NO_EDITOR = (
+    "sh -c 'echo No editor is available here. Pass the text as an option, "
+    "or edit the file directly. >&2; exit 1' editor"
+)
+# These describe the app's own terminal, which a child must neither measure nor draw on.
+_OURS = ("COLUMNS", "LINES", "GPG_TTY", "SSH_TTY", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
+
+
+def inherited(hidden: Collection[str]) -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in hidden and k not in _OURS}
+
+
+def for_command(hidden: Collection[str], cwd: Path, terminal: str) -> dict[str, str]:
+    """No pager, no editor that nobody can see, and `terminal` as the only terminal."""
+    env = inherited(hidden) | dict.fromkeys(_PAGERS, "cat")
+    env |= {"GIT_EDITOR": "true", "EDITOR": _NO_EDITOR, "VISUAL": _NO_EDITOR, "PWD": str(cwd)}
+    if terminal:
+        return env | {"TERM": "xterm-256color", "GPG_TTY": terminal}
+    return env | {"TERM": "dumb"}

@@ -1,0 +1,150 @@
+"""The parts of a log that the model gets: what is new to it, a range of lines, or matches."""
+
+import time
+from collections.abc import Iterator
+
+from . import text
+from .log import Log
+from .patterns import Pattern
+from .status import amount
+
+SEARCH_TIME = 20.0  # seconds that one search of a log may take
+_BLOCK = 1 << 18
+_MATCH_WIDTH = 400
+_HOW = 'use the process tool with action "read" and text = a line number or a regex'
+
+
+class Unseen:
+    """Hands out each part of a log once."""
+
+    __slots__ = ("_line", "_log", "offset")
+
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self.offset = 0
+        self._line = 1
+
+    def take(self, limit: int, *, final: bool) -> str:
+        """The new output in about `limit` characters: all of it, or its head and its tail."""
+        log, first = self._log, self._line
+        size = log.size - self.offset
+        # Escapes and redraws take room in the log and none in the text.
+        reach = min(max(4 * limit, 1 << 15), 1 << 22)
+        start, tail = log.before(log.size, min(size, 2 * reach if size <= 2 * reach else reach))
+        whole = len(tail) == size
+        head = b"" if whole else log.after(self.offset, min(reach, start - self.offset))[1]
+        ready = tail if final else text.finished(tail)
+        self.offset, self._line = log.size - len(tail) + len(ready), log.line
+        if not whole and 0 <= (cut := ready.find(b"\n", 0, 4096)) < len(ready) - 1:
+            ready = ready[cut + 1 :]
+        ending = text.clean(ready)
+        if whole and len(ending) <= limit:
+            return ending
+        room = max(limit - 200, limit // 2)
+        beginning = _head(ending if whole else text.clean(text.finished(head)), room // 3)
+        ending = _tail(ending, room - len(beginning))
+        left_out = size - len(f"{beginning}{ending}".encode())
+        low = first + beginning.count("\n")
+        high = max(low, log.line - ending.count("\n") - 1)
+        lines = f"line {low}" if low == high else f"lines {low} to {high}"
+        gap = f"[about {amount(max(left_out, 0))} left out, in {lines}; {_HOW}]"
+        return "\n".join(part for part in (beginning.removesuffix("\n"), gap, ending) if part)
+
+
+def _head(whole: str, room: int) -> str:
+    part = whole[:room]
+    return part[: cut + 1] if (cut := part.rfind("\n")) > len(part) // 2 else part
+
+
+def _tail(whole: str, room: int) -> str:
+    if len(whole) <= room:
+        return whole
+    part = whole[len(whole) - room :]
+    return part[cut + 1 :] if 0 <= (cut := part.find("\n")) < len(part) // 2 else part
+
+
+def _numbered_blocks(log: Log, first: int = 1) -> Iterator[tuple[int, bytes]]:
+    """Blocks with the number of their first line, from the segment that holds line `first`."""
+    offset = max((s.start for s in log.segments if s.line < first), default=0)
+    line = expected = -1
+    for start, data in log.blocks(offset, _BLOCK):
+        if start != expected:
+            line = next((s.line for s in log.segments if s.start == start), line)
+        yield line, data
+        line, expected = line + data.count(b"\n"), start + len(data)
+
+
+def read_lines(log: Log, first: int, limit: int) -> str:
+    """Numbered lines from `first` on."""
+    shown: list[str] = []
+    room, last = limit - 100, first - 1
+    for start, data in _numbered_blocks(log, first):
+        if start + data.count(b"\n") <= last:
+            continue
+        for number, line in enumerate(data.removesuffix(b"\n").split(b"\n"), start):
+            if number <= last:
+                continue
+            if number > last + 1:
+                shown.append(f"[lines {last + 1} to {number - 1} were not kept]")
+            entry = f"{number}: {text.clean_line(line)}"
+            if len(entry) > room and last >= first:
+                return "\n".join([*shown, f"[more follows; read on from line {number}]"])
+            if len(entry) > room:
+                entry = f"{entry[: max(room, 40)]} [cut; search this line with a regex]"
+            shown.append(entry)
+            room, last = room - len(entry) - 1, number
+    if shown:
+        return "\n".join(shown)
+    count = log.line - log.before(log.size, 1)[1].endswith(b"\n")
+    return f"[the output ends at line {count}]" if log.size else "[no output]"
+
+
+def search_lines(log: Log, pattern: Pattern, first: int, limit: int) -> str:
+    """The numbered lines that match, from line `first` on."""
+    shown: list[str] = []
+    room, deadline = limit - 100, time.monotonic() + SEARCH_TIME
+    for number, data in _numbered_blocks(log, first):
+        if time.monotonic() > deadline:
+            return "\n".join([*shown, f"[the search ran out of time at line {number}]"])
+        block, position = searchable(data).removesuffix("\n"), 0
+        while position <= len(block) and (found := pattern.search(block, position)) is not None:
+            number += block.count("\n", position, found)
+            begin = block.rfind("\n", 0, found) + 1
+            end = len(block) if (end := block.find("\n", found)) < 0 else end
+            low = begin if found - begin < _MATCH_WIDTH - 100 else found - 100
+            high = min(end, low + _MATCH_WIDTH)
+            if number >= first:
+                entry = f"{number}: {'…' * (low > begin)}{block[low:high]}{'…' * (high < end)}"
+                if (room := room - len(entry) - 1) < 0 and shown:
+                    return "\n".join([*shown, f"[more matches from line {number} on]"])
+                shown.append(text.strip(entry))
+            number, position = number + 1, end + 1
+    if sum(segment.size for segment in log.segments) < log.size:
+        shown.append("[the middle of the output was not kept, and so not searched]")
+    return "\n".join(shown) or f"[no line matches {pattern.source!r}]"
+
+
+def searchable(data: bytes) -> str:
+    """Text without escapes, line for line. Every redraw of a line stays in it."""
+    seen = text.decode(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
+    return text.strip(seen.replace("\r", " ")) if "\x1b" in seen or "\r" in seen else seen
+
+
+class Lookout:
+    """Searches output for a pattern as it arrives."""
+
+    def __init__(self, log: Log, pattern: Pattern, offset: int) -> None:
+        self._log, self._pattern = log, pattern
+        self._offset = self._searched = offset
+
+    @property
+    def behind(self) -> bool:
+        return self._searched < self._log.size
+
+    def search(self) -> bool:
+        """Search one more block. An unfinished line is searched again with its rest."""
+        size = self._log.size
+        start, data = self._log.after(self._offset, _BLOCK)
+        self._searched = start + len(data) if data else size
+        self._offset = start + max(data.rfind(b"\n") + 1, len(data) - 4096)
+        return bool(data) and self._pattern.search(searchable(text.finished(data))) is not None

@@ -1,0 +1,216 @@
+"""The app's side of the helper and its keepers."""
+
+import asyncio
+import contextlib
+import errno
+import functools
+import importlib.util
+import marshal
+import os
+import platform
+import socket
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import AgentError
+from .keeper.tree import descendants
+
+_BOOT = (
+    "import sys; sys.path.append(sys.argv[1]); from keeper.main import serve; "
+    "serve(sys.argv[2] == 'exact', sys.argv[3])"
+)
+
+
+@functools.cache
+def has_subreaper() -> bool:
+    """Whether a keeper can adopt every orphan and list them all."""
+    own = Path(f"/proc/self/task/{os.getpid()}/children")
+    return own.exists() and importlib.util.find_spec("_ctypes") is not None
+
+
+def abilities() -> dict[str, bool]:
+    """What this system allows. Each missing ability has a weaker fallback."""
+    return {
+        "subreaper": has_subreaper(),
+        "syscalls": Path("/proc/self/syscall").exists()
+        and platform.machine() in ("x86_64", "aarch64", "riscv64"),
+        "emulator": importlib.util.find_spec("pyghostty") is not None,
+    }
+
+
+class Keeper:
+    """One command's keeper. Closing this handle, or dying, ends the command."""
+
+    def __init__(self, link: socket.socket) -> None:
+        self.pid = 0
+        self.shell = 0
+        self.code: int | None = None  # negative for a signal
+        self.error: int | None = None
+        self.alive = True
+        self.lost = False  # it died without a last word
+        self.stuck: list[int] = []
+        self.on_change: Callable[[], None] = lambda: None
+        self._link = link
+        self._heard = b""
+        self._listed: list[int] | None = None
+        self._loop = asyncio.get_running_loop()
+        self._settled = asyncio.Event()
+        self.gone = asyncio.Event()
+
+    async def start(self, job: bytes) -> None:
+        self._link.setblocking(False)
+        with contextlib.suppress(ConnectionError):
+            await self._loop.sock_sendall(self._link, len(job).to_bytes(4) + job)
+        self._loop.add_reader(self._link.fileno(), self._hear)
+        await self._settled.wait()
+
+    def members(self) -> list[int]:
+        if not self.alive:
+            return []
+        return descendants(self.pid) if self._listed is None else self._listed
+
+    def order(self, order: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self._link.send(order)
+
+    def close(self) -> None:
+        if self.alive:
+            self.alive = False
+            self._loop.remove_reader(self._link.fileno())
+            self._link.close()
+            self._settled.set()
+            self.gone.set()
+
+    def _hear(self) -> None:
+        try:
+            data = self._link.recv(65536)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if not data:
+            self.lost = True
+            self.close()
+        *lines, self._heard = (self._heard + data).split(b"\n")
+        for line in lines:
+            word, *rest = line.split(b" ")
+            self._note(word, [int(number) if number else None for number in rest])
+        self.on_change()
+
+    def _note(self, word: bytes, values: list[int | None]) -> None:
+        numbers = [value for value in values if value is not None]
+        match word:
+            case b"keeper":
+                self.pid = numbers[0]
+            case b"started":
+                self.shell = numbers[0]
+                self._listed = None if numbers[1] else [self.shell]
+                self._settled.set()
+            case b"members":
+                self._listed = numbers
+            case b"exit":
+                self.code = numbers[0]
+            case b"error":
+                self.error = numbers[0]
+                self.close()
+            case _:
+                self.code = values[0]
+                self.stuck = [pid for pid in values[1:] if pid]
+                self.close()
+
+
+class Launcher:
+    """Owns the helper: a lean process that forks keepers, which the threaded app cannot do."""
+
+    def __init__(self, exact: bool) -> None:
+        self._exact = exact
+        self._helper: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def warm_up(self) -> socket.socket:
+        if self._helper and self._helper[0].poll() is None:
+            return self._helper[1]
+        self.close()
+        psutil = importlib.util.find_spec("psutil")
+        library = Path(psutil.origin).parents[1] if psutil and psutil.origin else ""
+        mode = "exact" if self._exact and has_subreaper() else "marked"
+        ours, theirs = socket.socketpair()
+        with theirs:
+            helper = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _BOOT, Path(__file__).parent, mode, library],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                # Commands can read their parent's environment, so it must not hold a key.
+                env={k: v for k, v in os.environ.items() if k.endswith("LD_LIBRARY_PATH")},
+                start_new_session=True,
+            )
+        ours.settimeout(2)
+        self._helper = helper, ours
+        return ours
+
+    async def launch(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        tty: bool,
+        descriptors: Sequence[int],
+    ) -> Keeper:
+        """`descriptors` are stdin, stdout, stderr, then the ends from which we read output."""
+        job = marshal.dumps(
+            {
+                "argv": [_encode(word) for word in argv],
+                "cwd": _encode(str(cwd)),
+                "env": {_encode(name): _encode(value) for name, value in env.items()},
+                "tty": tty,
+            }
+        )
+        keeper = await self._try(job, descriptors)
+        if not keeper.pid:
+            # The helper died before it forked, so nothing has run yet.
+            keeper = await self._try(job, descriptors)
+        if keeper.error == errno.E2BIG:
+            raise AgentError("The command is too long for the system. Put it in a script file.")
+        if keeper.error is not None:
+            raise AgentError(f"Cannot run {argv[0]} in {cwd}: {os.strerror(keeper.error)}.")
+        if not keeper.shell:
+            raise AgentError("Cannot start a process. Check the limits on processes and memory.")
+        return keeper
+
+    async def _try(self, job: bytes, descriptors: Sequence[int]) -> Keeper:
+        helper = self.warm_up()
+        ours, theirs = socket.socketpair()
+        keeper = Keeper(ours)
+        try:
+            with theirs, contextlib.suppress(ConnectionError, TimeoutError):
+                socket.send_fds(helper, [b"k"], [theirs.fileno(), *descriptors])
+            await asyncio.wait_for(keeper.start(job), 30)
+        except TimeoutError:
+            keeper.close()
+        except BaseException:
+            keeper.close()
+            raise
+        if not keeper.pid and self._helper and self._helper[1] is helper:
+            self.close()
+        return keeper
+
+    def close(self) -> None:
+        """End the helper. Keepers do not depend on it."""
+        if self._helper:
+            (helper, link), self._helper = self._helper, None
+            link.close()
+            helper.kill()
+            helper.wait()
+
+
+def _encode(text: str) -> bytes:
+    if "\0" in text:
+        raise AgentError("A command cannot hold a NUL character. Write it as \\0 for printf.")
+    try:
+        return os.fsencode(text)
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")

@@ -1,0 +1,360 @@
+"""One command: its state, the ways to act on it, and waiting for its next news."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import AgentError
+from . import briefing, excerpts
+from .briefing import SETTLE, Briefing
+from .patterns import Pattern, Until
+from .run import Run, Surroundings
+from .status import Actor, Report, Sample, Status
+
+LONGEST_INPUT_LINE = 4095  # bytes; a terminal that collects lines drops the rest
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What to run, which is all that a restart needs."""
+
+    command: str
+    cwd: Path
+    tty: bool
+    timeout: float | None
+    owner: Actor
+    env: Mapping[str, str] | None
+    split_stderr: bool
+    tag: str
+
+
+class Process:
+    def __init__(
+        self,
+        name: str,
+        job: Job,
+        run: Run,
+        surroundings: Surroundings,
+        on_change: Callable[["Process", bool], None],
+        *,
+        background: bool,
+    ) -> None:
+        """`on_change` is told whether the change is one that the user would see."""
+        self.name, self.job, self.background = name, job, background
+        self.command, self.cwd, self.tty = job.command, job.cwd, job.tty
+        self.owner: Actor = job.owner
+        self.tag = job.tag
+        self.pid, self.key, self.started, self.output = run.pid, run.key, run.started, run.output
+        self.released = False
+        self.briefing = Briefing(run.output, run.apart, surroundings.limits.check_interval)
+        self._run, self._surroundings, self._on_change = run, surroundings, on_change
+        self._shown: object = None
+        self._inputs = 0  # how often it was answered: the same prompt is news again after that
+        self._typing = False
+        self._waiters: list[asyncio.Event] = []
+        self._readers: list[asyncio.Event] = []  # the waiters that want to hear of output
+        self._attending = 0
+        self._dismissals = 0
+
+    def begin(self) -> None:
+        self._run.begin(self._changed, self._saw_output)
+
+    @property
+    def status(self) -> Status:
+        return self._run.status
+
+    @property
+    def alive(self) -> bool:
+        return self._run.alive
+
+    @property
+    def samples(self) -> list[Sample]:
+        return self._run.samples
+
+    # Telling the model
+
+    @property
+    def has_news(self) -> bool:
+        if self.owner != "model" or self._attending:
+            return False
+        if self.briefing.urgent or self._untold():
+            return True
+        return not self.background and self._run.state == "running" and self.briefing.due
+
+    def _situation(self) -> object:
+        """What makes a state the same as one that was told before. None is never news."""
+        run = self._run
+        match run.state:
+            case "running":
+                return None
+            case "waiting":
+                return "waiting", self._inputs, run.finding.secret, run.finding.question
+            case "listening":
+                return "listening", self._inputs
+            case "paused":
+                return "paused", run.pauses
+            case state:
+                return state
+
+    def _untold(self) -> bool:
+        if self._typing and self._run.state == "waiting":
+            return False
+        return self._situation() not in (None, self.briefing.told)
+
+    def report(self, limit: int = 16000) -> Report:
+        """The present state and the output that the model has not seen."""
+        run = self._run
+        run.refresh()
+        status = self.status
+        if status.state == "running":
+            if self.briefing.due:
+                self.briefing.back_off()
+            facts = self.briefing.progress(status, run.silence, self.samples) if run.seen else []
+        elif status.state == "waiting":
+            facts = briefing.question(status)
+        elif status.state == "listening":
+            facts = ["It stays running in the background."]
+            facts += ["It also reads its terminal."] if run.finding.blocked else []
+        elif status.state == "paused":
+            facts = ["Only the user can resume it."] if status.by == "user" else []
+        else:
+            facts = briefing.ending(status, run.code)
+        self.mark_told()
+        report = self.briefing.write(self.name, status, facts, limit)
+        self.background |= status.state == "listening"
+        self._changed()
+        return report
+
+    def mark_told(self) -> None:
+        self.briefing.told = self._situation() or self.briefing.told
+
+    async def wait(self, until: Until | None = None, *, limit: int = 16000) -> Report:
+        """Report at the next state that was not told yet, at `until`, or at the next check-in."""
+        deadline = time.monotonic() + self.briefing.gap
+        dismissals, pattern = self._dismissals, until and until.pattern
+        lookout = pattern and excerpts.Lookout(
+            self.output.log, pattern, self.briefing.unseen.offset
+        )
+        with self.attend(), self._subscribe(output=bool(lookout)) as changed:
+            while self._dismissals == dismissals:
+                changed.clear()
+                if lookout and lookout.behind and await self._matches(lookout):
+                    break
+                behind = bool(lookout and lookout.behind)
+                if not behind and self._reached(until):
+                    break
+                if (left := deadline - time.monotonic()) <= 0:
+                    self._check_in(until)
+                    break
+                if not behind:
+                    with contextlib.suppress(TimeoutError):
+                        async with asyncio.timeout(left):
+                            await changed.wait()
+            return self.report(limit)
+
+    async def _matches(self, lookout: excerpts.Lookout) -> bool:
+        try:
+            if found := await asyncio.to_thread(lookout.search):
+                self.briefing.note("The output matched.")
+        except AgentError as error:
+            self.briefing.note(str(error))
+            return True
+        return found
+
+    def _reached(self, until: Until | None) -> bool:
+        run = self._run
+        if until and until.port in run.ports:
+            run.confirm_listening()
+            return True
+        if not self.alive or (self.briefing.urgent and not self._typing_only):
+            return True
+        match run.state:
+            case "exited":
+                # After `server &`, the port or the output can still come.
+                return not until or until.kind == "exit" or run.code != 0
+            case "listening":
+                return not until and self._untold()
+            case "waiting" if run.finding.secret and self._surroundings.attended:
+                return False
+            case _:
+                return self._untold()
+
+    @property
+    def _typing_only(self) -> bool:
+        return self.briefing.only(_TYPED)
+
+    def _check_in(self, until: Until | None) -> None:
+        if until and until.kind != "exit":
+            self.briefing.note(f"Check-in: {until} has not come yet.")
+        self.briefing.back_off()
+        self.briefing.reported = time.monotonic()
+
+    async def finished(self) -> Status:
+        """Wait for the shell's end, however long that takes."""
+        with self._subscribe() as changed:
+            while self.alive and self._run.state != "exited":
+                changed.clear()
+                await changed.wait()
+        return self.status
+
+    async def read(
+        self, start: int | None = None, pattern: str | None = None, limit: int = 16000
+    ) -> str:
+        """Numbered lines of the whole output: from line `start`, or those that match."""
+        log, first = self.output.log, max(start or 1, 1)
+        if pattern:
+            found = Pattern(pattern)
+            return await asyncio.to_thread(excerpts.search_lines, log, found, first, limit)
+        return await asyncio.to_thread(excerpts.read_lines, log, first, limit)
+
+    # Acting on it
+
+    def send(self, data: bytes, by: Actor) -> None:
+        """Type into its terminal. Input is never recorded; only its echo is."""
+        self._require_control(by)
+        if not self.tty:
+            raise AgentError(f"{self.name} has no terminal to type into. Run it with tty=true.")
+        if by == "user":
+            self._typing = not any(key in data for key in b"\r\n\x03\x04")
+            note = _INTERRUPTED if b"\x03" in data else _TYPED
+            self.briefing.note(note, news_in=None if self._typing else SETTLE)
+        else:
+            data, self._typing = self._keys(data), False
+            self.briefing.start_over()
+        self._run.write(data)
+        if not self._typing:
+            self._answered()
+
+    def _keys(self, data: bytes) -> bytes:
+        if self._run.state == "paused":
+            raise AgentError(f'{self.name} is paused. Use action "continue" first.')
+        if self._run.at_secret_prompt():
+            raise AgentError(
+                f"{self.name} asks for a secret, which only the user can type. Ask them to, "
+                "or interrupt it and use a way that needs no prompt."
+            )
+        if not self._run.modes().lines:
+            return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r")
+        if max(map(len, data.splitlines()), default=0) > LONGEST_INPUT_LINE:
+            raise AgentError(
+                f"A terminal takes at most {LONGEST_INPUT_LINE} bytes a line. Use a file instead."
+            )
+        return data
+
+    def interrupt(self, by: Actor) -> None:
+        """Do what Ctrl+C would."""
+        self._require_control(by)
+        self._run.resume()
+        self._run.interrupt()
+        if by == "user":
+            self.briefing.note(_INTERRUPTED, news_in=SETTLE)
+        else:
+            self.briefing.start_over()
+        self._answered()
+
+    def pause(self, by: Actor) -> None:
+        self._require_life()
+        if by == "user" or self._run.state != "paused":
+            self._run.pause(by)
+
+    def resume(self, by: Actor) -> None:
+        self._require_control(by)
+        if self._run.state == "paused":
+            if by == "user":
+                self.briefing.note("The user paused it, and has resumed it.", news_in=SETTLE)
+            self.briefing.start_over()
+            self._run.resume()
+
+    async def kill(self, by: Actor) -> None:
+        """End the whole tree: TERM, then KILL. Cancelling the call does not stop that."""
+        self._run.end("killed", by)
+        with self.attend() if by == "model" else contextlib.nullcontext():
+            await self.gone()
+
+    async def gone(self) -> None:
+        """Wait until nothing of its tree lives."""
+        with self._subscribe() as changed:
+            while self.alive:
+                changed.clear()
+                await changed.wait()
+
+    def to_background(self) -> None:
+        if self._attending and self.alive:
+            self.briefing.note("It was sent to the background. You will be told when it ends.")
+        self.background = True
+        self._dismissals += 1
+        self._changed()
+
+    def release(self) -> None:
+        """Let it outlive the app. This is for the user alone to ask."""
+        self._require_life()
+        self.released = True
+        self._run.release()
+        self.briefing.note("The user released it: it will outlive this app.")
+        self.to_background()
+
+    def resize(self, cols: int, rows: int) -> None:
+        self._run.resize(cols, rows)
+
+    def detach(self) -> None:
+        """Stop watching a released command."""
+        self._run.detach()
+
+    def _require_life(self) -> None:
+        if not self.alive:
+            raise AgentError(f"{self.name} has ended ({self.status.headline}). Run it again.")
+
+    def _require_control(self, by: Actor) -> None:
+        self._require_life()
+        if by != "user" and self._run.state == "paused" and self.status.by == "user":
+            raise AgentError(f"The user paused {self.name}, and only the user can resume it.")
+
+    def _answered(self) -> None:
+        self._inputs += 1
+        self._typing = False
+        self._run.forget()
+
+    # Passing on changes
+
+    @contextlib.contextmanager
+    def attend(self) -> Generator[None]:
+        """While the caller is about to report on it, nothing about it is news."""
+        self._attending += 1
+        try:
+            yield
+        finally:
+            self._attending -= 1
+            self._on_change(self, False)
+
+    @contextlib.contextmanager
+    def _subscribe(self, *, output: bool = False) -> Generator[asyncio.Event]:
+        event = asyncio.Event()
+        groups = (self._waiters, self._readers) if output else (self._waiters,)
+        for group in groups:
+            group.append(event)
+        try:
+            yield event
+        finally:
+            for group in groups:
+                group.remove(event)
+
+    def _saw_output(self) -> None:
+        for event in self._readers:
+            event.set()
+
+    def _changed(self) -> None:
+        status = self.status
+        if status.state != "waiting":
+            self._typing = False
+        shown = (status.headline, status.secret, self.alive, self.background, self.released)
+        visible, self._shown = shown != self._shown, shown
+        for event in self._waiters:
+            event.set()
+        self._on_change(self, visible)
+
+
+_TYPED = "The user typed into it."
+_INTERRUPTED = "The user interrupted it (Ctrl+C)."

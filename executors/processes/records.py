@@ -1,0 +1,27 @@
+"""The shape of a recording that is read back, which is never trusted."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .status import Status
+
+Cells = Annotated[int, Field(ge=1, le=1000)]
+Count = Annotated[int, Field(ge=0, lt=1 << 62)]
+
+
+class Record(BaseModel):
+    """One line of an index. Fields that a later version adds are skipped."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    time: float
+    size: Count | None = None
+    terminal: tuple[Cells, Cells, bool] | None = None
+    sample: tuple[Annotated[float, Field(ge=0)], Count] | None = None
+    status: Status | None = None
+
+
+class Export(BaseModel):
+    output: str = Field(max_length=1 << 24)  # base64
+    index: list[Record] = Field(max_length=50_000)

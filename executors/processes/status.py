@@ -1,0 +1,96 @@
+"""The values that describe a command."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+State = Literal["running", "waiting", "listening", "paused", "exited", "killed", "timed_out"]
+Actor = Literal["user", "model", "system"]
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    check_interval: float = 10  # seconds until the first check-in; later gaps double
+    monitor_interval: float = 0.5
+    memory_limit: int | None = None  # bytes, for the whole tree
+    log_limit: int = 1 << 30  # bytes on disk for one command
+
+
+@dataclass(frozen=True, slots=True)
+class Child:
+    pid: int
+    command: str
+    cpu: float
+    memory: int
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    time: float
+    cpu: float
+    memory: int
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    state: State = "running"
+    exit_code: int | None = None
+    by: Actor | None = None  # who paused or killed it
+    busy: bool = False
+    ports: tuple[int, ...] = ()
+    prompt: str = ""
+    secret: bool = False
+    full_screen: bool = False
+    elapsed: float = 0
+    cpu: float = 0  # percent of one core
+    memory: int = 0  # resident bytes
+    children: tuple[Child, ...] = ()  # every live process of the tree, the shell included
+    reason: str = ""  # a sentence on what the headline leaves open, such as the memory limit
+
+    @property
+    def headline(self) -> str:
+        match self.state:
+            case "running":
+                return "running, busy" if self.busy else "running, idle"
+            case "waiting":
+                return "waiting for input"
+            case "listening":
+                return f"listening on {', '.join(map(str, self.ports))}"
+            case "exited":
+                return f"exited {self.exit_code}"
+            case "timed_out":
+                return "timed out"
+            case "paused" | "killed":
+                return f"{self.state} by the user" if self.by == "user" else self.state
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What the model is told. `text` is all of it; `output` and `stderr` are its raw material."""
+
+    name: str
+    status: Status
+    output: str
+    stderr: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Screen:
+    lines: list[str]  # text with only SGR escapes
+    cursor: tuple[int, int] | None = None  # x, y
+    application_cursor: bool = False
+    bracketed_paste: bool = False
+
+
+def amount(size: float) -> str:
+    """A number of bytes, for people."""
+    for unit, scale in (("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)):
+        if size >= scale:
+            return f"{size / scale:.{1 if size < 10 * scale else 0}f} {unit}"
+    return f"{size:.0f} bytes"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
+    return f"{seconds // 60:.0f} min {int(seconds % 60)} s"

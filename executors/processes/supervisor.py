@@ -1,0 +1,239 @@
+"""All the commands of one task."""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import AgentError
+from . import environment, service, text
+from .channel import Channel
+from .kernel import Listeners
+from .launcher import Launcher, abilities
+from .process import Job, Process
+from .run import Run, Surroundings
+from .service import Service
+from .status import Actor, Limits, Report
+
+Filter = Callable[[Process], bool]
+_DEFAULT_LIMITS = Limits()
+
+
+class Supervisor:
+    def __init__(
+        self,
+        log_dir: Path,
+        limits: Limits = _DEFAULT_LIMITS,
+        *,
+        hidden_env: Collection[str] = (),
+        used_names: Collection[str] = (),
+        portable: bool = False,
+    ) -> None:
+        """With `portable`, use neither a subreaper nor /proc, as on a system that lacks them."""
+        self.log_dir, self.limits, self.hidden_env = log_dir, limits, hidden_env
+        self.processes: list[Process] = []
+        self.on_change: Callable[[Process], None] = lambda process: None
+        self.on_news: Callable[[], None] = lambda: None
+        listeners = Listeners() if not portable and abilities()["syscalls"] else None
+        self._surroundings = Surroundings(log_dir, limits, listeners)
+        self._launcher = Launcher(exact=not portable)
+        self._shell = shutil.which("bash") or "/bin/sh"
+        self._earlier = set(used_names)
+        self._named: dict[str, Process] = {}
+        self._starting: set[str] = set()
+        self._counter = 0
+        self._announced: set[Process] = set()
+        self._services: list[Service] = []
+        self._closed = False
+
+    @property
+    def attended(self) -> bool:
+        """Whether a user is there to type a secret."""
+        return self._surroundings.attended
+
+    @attended.setter
+    def attended(self, value: bool) -> None:
+        self._surroundings.attended = value
+
+    def get(self, name: str) -> Process:
+        """The newest command of that name."""
+        if process := self._named.get(name):
+            return process
+        if name in self._earlier:
+            raise AgentError(f"{name} ended when the app last closed. Run it again.")
+        known = ", ".join(list(self._named)[-10:]) or "none"
+        raise AgentError(f"There is no process named {name!r}. The latest names: {known}.")
+
+    def live(self) -> list[Process]:
+        return [process for process in self.processes if process.alive]
+
+    def warm_up(self) -> None:
+        """Start the helper now, so that the first command does not wait for it."""
+        if not self._closed:
+            with contextlib.suppress(OSError):
+                self._launcher.warm_up()
+
+    async def start(
+        self,
+        command: str,
+        *,
+        cwd: Path | str,
+        name: str | None = None,
+        tty: bool = True,
+        timeout: float | None = None,
+        background: bool = False,
+        owner: Actor = "model",
+        env: Mapping[str, str] | None = None,
+        split_stderr: bool = False,
+        tag: str = "",
+    ) -> Process:
+        """Run a shell command. `env` adds to our own environment."""
+        if timeout is not None and not timeout > 0:
+            raise AgentError("The timeout must be more than 0 seconds. Leave it out for none.")
+        if split_stderr and tty:
+            raise AgentError("A terminal has one stream. Use tty=false to keep stderr apart.")
+        job = Job(command, Path(cwd).absolute(), tty, timeout, owner, env, split_stderr, tag)
+        return await self._start(job, name, background)
+
+    async def _start(self, job: Job, wanted: str | None, background: bool) -> Process:
+        self._require_open()
+        if not os.path.isdir(job.cwd):  # noqa: PTH112 (Path.is_dir raises on a name too long)
+            raise AgentError(f"Cannot run in {job.cwd}: no such folder. Create it, or use another.")
+        name = self._free_name(wanted)
+        self._starting.add(name)
+        try:
+            run = await self._launch(job, name)
+        except OSError as error:
+            raise AgentError(
+                f"Cannot start the command: {error.strerror}. End some running commands first."
+            ) from None
+        finally:
+            self._starting.discard(name)
+        process = Process(name, job, run, self._surroundings, self._changed, background=background)
+        self.processes.append(process)
+        self._named[name] = process
+        process.begin()
+        return process
+
+    async def _launch(self, job: Job, name: str) -> Run:
+        around = self._surroundings
+        channel = Channel(tty=job.tty, split=job.split_stderr, cols=around.cols, rows=around.rows)
+        try:
+            hidden = () if job.owner == "user" else self.hidden_env
+            keeper = await self._launcher.launch(
+                [self._shell, "-c", "--", job.command],
+                cwd=job.cwd,
+                env=environment.for_command(hidden, job.cwd, channel.path) | dict(job.env or {}),
+                tty=job.tty,
+                descriptors=channel.descriptors,
+            )
+            if self._closed:
+                keeper.close()
+                self._launcher.close()
+                self._require_open()
+        except BaseException:
+            channel.close()
+            raise
+        channel.resize(around.cols, around.rows)
+        key = f"{re.sub(r'[^A-Za-z0-9_]', '_', name)}-{os.urandom(5).hex()}"
+        return Run(key, keeper, channel, around, timeout=job.timeout, split=job.split_stderr)
+
+    def _free_name(self, wanted: str | None) -> str:
+        base = " ".join(text.strip(wanted or "").split())[:60]
+        while not base:
+            self._counter += 1
+            name = f"p{self._counter}"
+            if not any(name in names for names in (self._named, self._earlier, self._starting)):
+                return name
+        name, suffix = base, 1
+        while name in self._starting or (name in self._named and self._named[name].alive):
+            suffix += 1
+            name = f"{base}-{suffix}"
+        return name
+
+    async def restart(self, name: str, by: Actor) -> Process:
+        """End a command and run it again under the same name."""
+        old = self.get(name)
+        background = old.background or (by == "user" and not old.alive)
+        if by == "user" and old.alive:
+            old.briefing.note("The user restarted it. The new run has the same name.")
+        with old.attend():
+            await old.kill(by)
+            # Whoever waits on the old run reports before the new one takes its name.
+            await asyncio.sleep(0)
+            new = await self._start(old.job, name, background)
+            old.mark_told()
+            old.briefing.drop_notes()
+        if by == "user":
+            new.briefing.note("The user restarted it.", news_in=0.5)
+        return new
+
+    async def open_service(
+        self, argv: Sequence[str], *, cwd: Path | str, env: Mapping[str, str] | None, stderr: Path
+    ) -> Service:
+        """Start a server that we talk to. `env` adds to our own, less the hidden variables."""
+        self._require_open()
+        whole = environment.inherited(self.hidden_env) | dict(env or {})
+        try:
+            opened = await service.open_service(self._launcher, argv, Path(cwd), whole, stderr)
+        except OSError as error:
+            raise AgentError(f"Cannot start {argv[0]}: {error.strerror}.") from None
+        self._services = [*(each for each in self._services if not each.closed), opened]
+        if self._closed:
+            await self.close()
+            self._require_open()
+        return opened
+
+    def resize(self, cols: int, rows: int) -> None:
+        """Set the size of every terminal, present and future."""
+        cols, rows = min(max(cols, 2), 1000), min(max(rows, 1), 1000)
+        self._surroundings.cols, self._surroundings.rows = cols, rows
+        for process in self.live():
+            process.resize(cols, rows)
+
+    def has_news(self, only: Filter | None = None) -> bool:
+        return bool(self._news(only))
+
+    def take_news(self, limit: int, only: Filter | None = None) -> list[Report]:
+        """Reports of what the model has not been told, which share `limit` characters."""
+        news = self._news(only)
+        return [process.report(max(limit // len(news), min(limit, 500))) for process in news]
+
+    async def close(self) -> list[Process]:
+        """End everything except the commands that the user released, which are returned."""
+        self._closed = True
+        released = [process for process in self.live() if process.released]
+        for process in released:
+            process.detach()
+        endings = [process.kill("system") for process in self.live()]
+        try:
+            await asyncio.gather(*endings, *(each.close() for each in self._services))
+        finally:
+            self._launcher.close()
+        return released
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise AgentError("The app is closing, and starts no more commands.")
+
+    def _news(self, only: Filter | None) -> list[Process]:
+        return [p for p in self.processes if p.has_news and (only is None or only(p))]
+
+    def _changed(self, process: Process, visible: bool) -> None:
+        if not process.has_news:
+            self._announced.discard(process)
+        elif process not in self._announced:
+            self._announced.add(process)
+            # Whoever started or stopped it may be about to report it, and then it is no news.
+            asyncio.get_running_loop().call_soon(self._announce, process)
+        if visible:
+            self.on_change(process)
+
+    def _announce(self, process: Process) -> None:
+        if not process.has_news:
+            self._announced.discard(process)
+        elif not self._closed:
+            self.on_news()

@@ -55,7 +55,7 @@ def error(endpoint: Endpoint, failure: Failure, tries: int = 1) -> ModelError:
         case "unreachable":
             cause = f"Cannot reach {place}"
             fix = f"Check that the server is running, and that {table}.base_url is right."
-        case "refused" if failure.status in (200, 404, 405) or 300 <= failure.status < 400:
+        case "refused" if failure.astray:
             cause = f"There is no model API at {place}"
             fix = f"Check {table}.base_url, which usually ends in /v1."
         case "refused":
@@ -63,7 +63,8 @@ def error(endpoint: Endpoint, failure: Failure, tries: int = 1) -> ModelError:
             fix = f"Check the settings in [{table}], reword the request, or try another model."
         case _:
             cause = f"No reply from {place}" + (f" after {tries} tries" if tries > 1 else "")
-            when = f"in {failure.wait / 60:.0f} minutes" if (failure.wait or 0) > 90 else "later"
+            minutes = round((failure.wait or 0) / 60)
+            when = f"in {minutes} minutes" if minutes > 1 else "later"
             fix = f"Try again {when}, or name other models in api.fallbacks."
     return ModelError(f"{cause}: {why}. {fix}")
 

@@ -8,6 +8,7 @@ from ..config.settings import Settings
 from ..errors import UsageError
 from ..events import Call, Notice, Reply, Retry, new_id
 from .connection import Connection, Emit, load_transport
+from .embedded import Embedded
 from .endpoints import Endpoint, resolve
 from .errors import ModelError, Overflow, Unauthorized
 from .messages import Message, Tool
@@ -41,6 +42,11 @@ class Client:
     def window(self, tokens: int) -> None:
         self._current.proven_window = tokens
 
+    @property
+    def knows_window(self) -> bool:
+        """False while `window` is only a guess."""
+        return self._current.known_window is not None
+
     def warm_up(self) -> None:
         """Start the slow import now, so that the first request need not wait for it."""
         threading.Thread(target=load_transport, name="import openai").start()
@@ -56,17 +62,21 @@ class Client:
                 return self._with_unique_ids(
                     await connection.complete(messages, tools, emit), messages
                 )
-            except (Overflow, Unauthorized):
+            except Overflow:
                 raise
             except ModelError as error:
                 tried.append(connection)
-                if not (fallback := self._fallback(tried, emit)):
+                if isinstance(error, Unauthorized) or not (fallback := self._fallback(tried, emit)):
                     self._current = self._first
                     raise
                 connection = self._current = fallback
                 moving = f"Switching to {fallback.endpoint.name}"
                 emit(Retry(reason=moving, seconds=0, attempt=len(tried)))
                 emit(Notice(level="warning", text=f"{moving}. {error}"))
+
+    async def check(self, messages: Sequence[Message], tools: Sequence[Tool]) -> Reply:
+        """Ask this endpoint alone, with no fallback and no long wait between tries."""
+        return await self._current.complete(messages, tools, lambda _: None, patient=False)
 
     async def list_models(self) -> list[str]:
         """What the endpoint offers, as names that `resolve` takes."""
@@ -81,7 +91,11 @@ class Client:
 
     def _connection(self, endpoint: Endpoint) -> Connection:
         if endpoint.name not in self._connections:
-            self._connections[endpoint.name] = Connection(endpoint)
+            self._connections[endpoint.name] = (
+                Embedded(endpoint, self._supervisor)
+                if endpoint.settings.local
+                else Connection(endpoint)
+            )
         return self._connections[endpoint.name]
 
     def _fallback(self, tried: list[Connection], emit: Emit) -> Connection | None:

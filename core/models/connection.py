@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Emit = Callable[[Delta | Retry | Notice], None]
 
 _LONGEST_WAIT = 300
+_LONGEST_PAUSE = 2  # for a check, which shows no countdown
 _QUICK_RETRIES = 2  # for an empty reply, and for a server that has never answered
 _LOADING_POLLS = 25  # for each retry that the settings allow: a large model loads for minutes
 _LEAST_OUTPUT = 256
@@ -48,7 +49,7 @@ class Connection:
         self.proven_window: int | None = None  # from an overflow, so it outranks a larger setting
         self._transport: Transport | None = None
         self._opening = asyncio.Lock()
-        self._answered = False
+        self._replied = False
         self._told: set[str] = set()
 
     @property
@@ -61,7 +62,7 @@ class Connection:
         return self.known_window or self.endpoint.preset.window
 
     async def complete(
-        self, messages: Sequence[Message], tools: Sequence[Tool], emit: Emit
+        self, messages: Sequence[Message], tools: Sequence[Tool], emit: Emit, patient: bool = True
     ) -> Reply:
         # A guess at what the server wants is kept only once it has worked.
         dialect = self.dialect
@@ -76,7 +77,6 @@ class Connection:
                 await self._send(dialect, body, draft, emit)
                 break
             except Failure as failure:
-                self._answered |= bool(failure.status or draft.shown)
                 images = any(message.images for message in messages)
                 if failure.kind == "overflow":
                     self.proven_window = failure.window or self.proven_window
@@ -87,12 +87,12 @@ class Connection:
                 elif other := adapt(dialect, failure, body, images=images):
                     dialect = other
                 else:
-                    await self._back_off(failure, failures, emit)
+                    await self._back_off(failure, failures, emit, patient)
                     continue
                 if draft.shown:
                     emit(Retry(reason=advice.reason(self.endpoint, failure), seconds=0, attempt=1))
 
-        first, self._answered, self.dialect = not self._answered, True, dialect
+        first, self._replied, self.dialect = not self._replied, True, dialect
         reply = replies.finish(draft, self.endpoint, size)
         for topic, warning in advice.warnings(self.endpoint, dialect, messages, tools, reply, size):
             if topic not in self._told:
@@ -106,6 +106,8 @@ class Connection:
         try:
             listing = await (await self._open(lambda _: None)).get("models", seconds)
         except Failure as failure:
+            if failure.kind == "model":
+                failure.kind = "refused"  # it is the list that was not found
             raise advice.error(self.endpoint, failure) from None
         models = [m for m in objects(table(listing).get("data") or listing) if text(m.get("id"))]
         for model in models:
@@ -163,21 +165,23 @@ class Connection:
         show()
         replies.check(draft)
 
-    async def _back_off(self, failure: Failure, failures: Counter[str], emit: Emit) -> None:
+    async def _back_off(
+        self, failure: Failure, failures: Counter[str], emit: Emit, patient: bool
+    ) -> None:
         """Wait for the next try, or raise when there should be none."""
         allowed = self.endpoint.settings.max_retries
         group = failure.kind if failure.kind in ("loading", "empty") else "passing"
         seconds = min(0.5 * 2.5 ** min(failures[group], 6), 60) * random.uniform(0.9, 1.1)
         if failure.kind == "loading":
             allowed, seconds = allowed * _LOADING_POLLS, min(seconds, 2)
-        elif failure.kind == "empty" or (failure.kind == "unreachable" and not self._answered):
+        elif failure.kind == "empty" or not (self._transport and self._transport.answered):
             allowed, seconds = min(allowed, _QUICK_RETRIES), 0.2
         elif failure.kind not in ("passing", "unreachable") and not (
             failure.status == 402 and failure.wait is not None  # credit held by requests in flight
         ):
             allowed = 0
         seconds = round(seconds, 1) if failure.wait is None else failure.wait
-        if failures[group] >= allowed or seconds > _LONGEST_WAIT:
+        if failures[group] >= allowed or seconds > (_LONGEST_WAIT if patient else _LONGEST_PAUSE):
             raise advice.error(self.endpoint, failure, failures.total() + 1) from None
         failures[group] += 1
         reason = advice.reason(self.endpoint, failure)
@@ -197,5 +201,5 @@ class Connection:
 
 
 def window_of(model: Json) -> int | None:
-    sizes = [*map(model.get, _WINDOW_FIELDS), table(model.get("meta")).get("n_ctx")]
-    return next(filter(None, map(count, sizes)), None)
+    sizes = [count(model.get(name)) for name in _WINDOW_FIELDS]
+    return next(filter(None, sizes), count(table(model.get("meta")).get("n_ctx"))) or None

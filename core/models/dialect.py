@@ -20,7 +20,7 @@ _REASONING = re.compile(
     r"reasoning_content|reasoning_details|extra_content|signature|encrypted.content"
     r"|type 'reasoning'|messages.{,40}reasoning|thinking|\brs_\w+"
 )
-_IMAGES = re.compile(r"image|vision|multi-?modal|content.{,30}must be a string")
+_IMAGES = re.compile(r"image|\bvision|multi-?modal|content.{,30}must be a string")
 # In the order in which they are suspected: `reasoning` is also an ordinary word in such errors.
 _OPTIONAL = {
     "stream_options": "stream_options|include_usage",

@@ -73,7 +73,8 @@ def resolve(settings: Settings, name: str | None = None) -> Endpoint:
         values = _overlay(values, named)
         if model != (named.model or key):
             values["prices"] = None
-    chosen = ModelSettings.model_construct(**{**values, "model": model or None})
+    values["model"] = model or None
+    chosen = ModelSettings.model_construct(**values)
     if not model and not chosen.local:
         raise NotConfigured(_no_model(chosen))
     apart = named is not None and _has_server(named)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Literal
 
-from .loose import objects, table, text
+from .loose import first, objects, table, text
 
 Kind = Literal[
     "unreachable", "passing", "loading", "empty", "auth", "quota", "overflow", "model", "tools",
@@ -67,6 +67,12 @@ class Failure(Exception):
         self.wait = wait
 
     @property
+    def astray(self) -> bool:
+        """Whether the URL leads to something other than the API. LM Studio says so in a 200."""
+        moved = 300 <= self.status < 400
+        return moved or self.status in (200, 404, 405) or "unexpected endpoint" in self.details
+
+    @property
     def window(self) -> int | None:
         found = self._number(_WINDOW)
         return found if found and found >= 256 else None
@@ -96,7 +102,7 @@ def from_response(status: int, content: bytes, headers: Mapping[str, str]) -> Fa
 
 def from_body(body: Any, status: int = 0) -> Failure:
     """An error inside a stream has no status of its own, but may name one as its code."""
-    body = next(iter(objects(body)), body)
+    body = first(body) or body
     error = table(body).get("error") or body
     fields = table(error)
     if not status and re.fullmatch(r"[45]\d\d", code := str(fields.get("code"))):
@@ -135,7 +141,9 @@ def _kind(status: int, details: str) -> Kind:
     if status == 503 and "loading" in details:
         return "loading"
     if not status:
-        lasting = "invalid_" in details and not _PASSING.search(details)
+        lasting = re.search("invalid_|unexpected endpoint", details) and not _PASSING.search(
+            details
+        )
         return "refused" if lasting else "passing"
     return (
         "passing" if status in (408, 409, 425) or (status >= 500 and status != 501) else "refused"

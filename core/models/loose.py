@@ -16,6 +16,11 @@ def objects(value: Any) -> list[Json]:
     return [cast(Json, item) for item in cast(list[Any], value) if isinstance(item, dict)]
 
 
+def first(value: Any) -> Json:
+    """An object, which Gemini may wrap in a list."""
+    return next(iter(objects(value)), table(value))
+
+
 def text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -13,26 +13,33 @@ import openai
 from .draft import Draft
 from .endpoints import Endpoint
 from .failures import Failure, from_body, from_response
-from .loose import Json, objects, table
+from .loose import Json, first
 from .presets import is_loopback
 
 _CONNECT_SECONDS = 10
 _USAGE_SECONDS = 5  # the wait for token counts, once the reply itself is complete
 _CLOSE_SECONDS = 0.2  # the wait for the body's end, which lets the connection be used again
 _LONGEST_EVENT = 32 * 2**20
-_FRAMING = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+_HUNG_UP = (httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError)
+_OUR_HEADERS = {
+    "Accept": "application/json",
+    "Accept-Encoding": "gzip, deflate",
+    "Content-Type": "application/json",
+    "User-Agent": "agent-tui",
+}
 
 
 class Transport:
     def __init__(self, endpoint: Endpoint) -> None:
         self._headers = endpoint.headers
         self._patience = endpoint.settings.timeout
+        self.answered = False
         try:
             http = httpx2.AsyncClient(
                 # A redirect would carry key headers to a server that they do not belong to.
                 follow_redirects=False,
                 trust_env=not is_loopback(endpoint.base_url),
-                event_hooks={"request": [self._set_headers]},
+                event_hooks={"request": [self._set_headers], "response": [self._note_answer]},
                 limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
             )
             self._sdk = openai.AsyncOpenAI(
@@ -51,7 +58,7 @@ class Transport:
     async def get(self, path: str, seconds: float) -> Any:
         with _as_failures(seconds):
             async with asyncio.timeout(seconds):
-                response = await self._sdk.get(path, cast_to=httpx2.Response)
+                response = await self._send(lambda: self._sdk.get(path, cast_to=httpx2.Response))
         return _whole(response.content)
 
     async def stream(self, path: str, body: Json, draft: Draft, show: Callable[[], None]) -> None:
@@ -63,8 +70,10 @@ class Transport:
         try:
             with _as_failures(self._patience):
                 async with asyncio.timeout(self._patience) as deadline:
-                    response = await self._sdk.post(
-                        path, cast_to=httpx2.Response, content=content, stream=True
+                    response = await self._send(
+                        lambda: self._sdk.post(
+                            path, cast_to=httpx2.Response, content=content, stream=True
+                        )
                     )
                     async with contextlib.aclosing(response):
                         await self._read(response, draft, show, deadline)
@@ -74,6 +83,15 @@ class Transport:
 
     async def close(self) -> None:
         await self._sdk.close()
+
+    async def _send(self, request: Callable[[], Awaitable[httpx2.Response]]) -> httpx2.Response:
+        """Servers close a kept connection unannounced; llama.cpp does after every stream."""
+        try:
+            return await request()
+        except openai.APIConnectionError as error:
+            if not self.answered or not isinstance(error.__cause__, _HUNG_UP):
+                raise
+        return await request()
 
     async def _read(
         self,
@@ -93,10 +111,14 @@ class Transport:
                 deadline.reschedule(clock() + seconds)
         events.end()
 
+    async def _note_answer(self, _: httpx2.Response) -> None:
+        self.answered = True
+
     async def _set_headers(self, request: httpx2.Request) -> None:
         """The SDK fills headers from OPENAI_* variables whatever the URL, so none of its pass."""
-        for name in [name for name in request.headers if name.lower() not in _FRAMING]:
-            del request.headers[name]
+        request.headers = httpx2.Headers({"Host": request.url.netloc.decode(), **_OUR_HEADERS})
+        if request.content:
+            request.headers["Content-Length"] = str(len(request.content))
         request.headers.update(self._headers)
 
 
@@ -132,8 +154,7 @@ class _Events:
     def end(self) -> None:
         self.feed(b"\n")
         if self._other and self._other.strip():
-            body = _whole(bytes(self._other))
-            body = next(iter(objects(body)), table(body))
+            body = first(_whole(bytes(self._other)))
             if not body.keys() & {"choices", "output"}:
                 raise from_body(body)
             self._draft.read(body)
@@ -148,7 +169,7 @@ class _Events:
             except ValueError:
                 self._data = data
             else:
-                self._draft.read(table(event) or next(iter(objects(event)), {}))
+                self._draft.read(first(event))
 
 
 def _whole(content: bytes) -> Any:

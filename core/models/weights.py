@@ -1,6 +1,7 @@
 """Which file a `local` setting means, and where it is on disk."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..config import places
@@ -10,6 +11,14 @@ DEFAULT = "Qwen/Qwen3-4B-GGUF:Qwen3-4B-Q4_K_M.gguf"
 USUAL_QUANTISATION = "q4_k_m"
 
 _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(.+))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Download:
+    repo: str
+    file: str
+    size: int  # bytes
+    sha256: str = ""
 
 
 def on_hub(local: str) -> tuple[str, str] | None:

@@ -1,0 +1,138 @@
+"""`agent-tui doctor`: says what works on this machine, and how to fix what does not."""
+
+import asyncio
+import codecs
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from ..core.config import places
+from ..core.config.settings import Settings
+from ..core.errors import AgentError
+from ..core.models.client import Client
+from ..core.models.endpoints import resolve
+from ..core.models.setup import probe, trial
+from ..executors.git import git
+from ..executors.processes import abilities
+
+Verdict = Literal["ok", "note", "FAIL"]
+
+_ABILITIES = {
+    "subreaper": (
+        "ends every descendant of a command, even if the app is killed",
+        "no subreaper here, so a daemon that clears its environment may escape",
+    ),
+    "syscalls": (
+        "sees when a command waits for input",
+        "cannot read system calls here, so a prompt is a guess from the last line",
+    ),
+    "emulator": (
+        "shows full-screen programs",
+        "pyghostty is missing, so full-screen programs show as plain text",
+    ),
+}
+
+
+class _Report:
+    """Prints each finding as it is made, since the model's can take a while."""
+
+    def __init__(self) -> None:
+        self.failed = False
+
+    def add(self, verdict: Verdict, subject: str, finding: str) -> None:
+        self.failed |= verdict == "FAIL"
+        # Servers' and projects' words must not reach the terminal as control codes.
+        shown = "".join(c if c.isprintable() or c == "\n" else "?" for c in finding)
+        line = f"{verdict:<5}{subject:<11}" + shown.replace("\n", "\n" + " " * 16)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(line.encode(encoding, "replace").decode(encoding), flush=True)
+
+
+async def doctor(settings: Settings, sources: Sequence[Path], ignored: Sequence[str]) -> int:
+    """Print the report and return the exit code. A `note` is a lack that we can work without."""
+    report = _Report()
+    _check_config(report, sources, ignored)
+    await _check_model(report, settings)
+    _check_fallbacks(report, settings)
+    _check_terminal(report)
+    await _check_programs(report)
+    for ability, present in (await asyncio.to_thread(abilities)).items():
+        gain, loss = _ABILITIES.get(ability, (ability, f"no {ability}"))
+        finding = gain if present else loss
+        report.add("ok" if present else "note", "supervisor", finding)
+    return int(report.failed)
+
+
+def _check_config(report: _Report, sources: Sequence[Path], ignored: Sequence[str]) -> None:
+    for source in sources:
+        report.add("ok", "config", f"read {source}")
+    if not sources:
+        report.add("note", "config", f"none read; yours goes in {places.config_dir()}/config.toml")
+    for item in ignored:
+        report.add("note", "config", f"ignored until you run `agent-tui trust`: {item}")
+
+
+async def _check_model(report: _Report, settings: Settings) -> None:
+    try:
+        async with trial(settings) as client:
+            await _check_endpoint(report, client)
+    except AgentError as error:
+        report.add("FAIL", "model", str(error))
+
+
+async def _check_endpoint(report: _Report, client: Client) -> None:
+    endpoint = client.endpoint
+    key = f"the key in {endpoint.key_source}" if endpoint.key_source else "no key"
+    report.add("ok", "endpoint", f"{endpoint.place}, with {key}")
+    try:
+        offered = await client.list_models()
+    except AgentError:
+        offered = []  # many gateways have no list, and the request below finds any real fault
+    try:
+        works, finding = await probe(client)
+    except AgentError as error:
+        wrong_name = offered and endpoint.model + endpoint.suffix not in offered
+        choices = f"\nThe server offers: {', '.join(offered[:12])}" if wrong_name else ""
+        report.add("FAIL", "model", f"{error}{choices}")
+        return
+    report.add("ok" if works else "FAIL", "model", finding)
+    window = f"{client.window:,} tokens"
+    if client.knows_window:
+        report.add("ok", "window", window)
+    else:
+        report.add("note", "window", f"{window} is a guess; set {endpoint.table}.context_window")
+
+
+def _check_fallbacks(report: _Report, settings: Settings) -> None:
+    for name in settings.api.fallbacks:
+        try:
+            report.add("ok", "fallback", f"{name} at {resolve(settings, name).place} (not tried)")
+        except AgentError as error:
+            report.add("FAIL", "fallback", f"{name}: {error}")
+
+
+def _check_terminal(report: _Report) -> None:
+    name = os.environ.get("TERM", "")
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        report.add("note", "terminal", "none here; the app needs one, `agent-tui run` does not")
+    elif name in ("", "dumb"):
+        report.add("note", "terminal", f"TERM={name} cannot show the app; try TERM=xterm-256color")
+    elif codecs.lookup(sys.stdout.encoding).name != "utf-8":
+        report.add("note", "terminal", f"{sys.stdout.encoding} lacks symbols; try LANG=C.UTF-8")
+    else:
+        columns, rows = shutil.get_terminal_size()
+        report.add("ok", "terminal", f"{name}, {columns}x{rows}, UTF-8")
+
+
+async def _check_programs(report: _Report) -> None:
+    try:
+        report.add("ok", "git", (await asyncio.to_thread(git, Path.cwd(), "version")).strip())
+    except AgentError as error:
+        report.add("note", "git", f"{error} --isolate needs it.")
+    if path := shutil.which("rg"):
+        report.add("ok", "rg", path)
+    else:
+        report.add("note", "rg", "not found; install ripgrep to search large projects faster")

@@ -23,10 +23,13 @@ class Rules:
         self.paths: list[tuple[str, str, re.Pattern[str]]] = []
         self._workspace = workspace
         for text in texts:
-            try:
-                self._add(text.strip())
-            except ValueError as error:
-                raise UsageError(f"{source}: {text!r} is not a rule: {error}. {_FORMS}") from None
+            self.add(text, source)
+
+    def add(self, text: str, source: str) -> None:
+        try:
+            self._add(text.strip())
+        except ValueError as error:
+            raise UsageError(f"{source}: {text!r} is not a rule: {error}. {_FORMS}") from None
 
     def _add(self, text: str) -> None:
         match = _RULE.fullmatch(text)
@@ -68,10 +71,11 @@ class Rules:
         text = os.fspath(path)
         return next((r for r, k, regex in self.paths if k == kind and regex.fullmatch(text)), None)
 
-    def command(self, words: Sequence[str]) -> str | None:
-        """A rule whose words are exactly these, or their start."""
+    def command(self, words: Sequence[str], naming: Sequence[str] = ()) -> str | None:
+        """A rule whose words are exactly these, or their start, and that spells out `naming`."""
         for rule, wanted, open_ended in self.commands:
-            if list(words[: len(wanted)] if open_ended else words) == wanted:
+            compared = list(words[: len(wanted)] if open_ended else words)
+            if compared == wanted and all(word in wanted for word in naming):
                 return rule
         return None
 
@@ -80,12 +84,9 @@ class Rules:
         for rule, wanted, open_ended in self.commands:
             if not wanted:
                 return rule
-            if words and _program(words[0]) == _program(wanted[0]):
-                rest = iter(words[1:])
-                if all(word in rest for word in wanted[1:]) and (
-                    open_ended or next(rest, None) is None
-                ):
-                    return rule
+            fits = open_ended or len(words) == len(wanted)
+            if fits and _program(words[0]) == _program(wanted[0]) and _holds(words[1:], wanted[1:]):
+                return rule
         return None
 
 
@@ -104,3 +105,14 @@ def _escape(path: str) -> str:
 
 def _program(word: str) -> str:
     return word.rpartition("/")[2]
+
+
+def _holds(words: Sequence[str], wanted: Sequence[str]) -> bool:
+    """The wanted options are anywhere, and the other words come first but for options."""
+    pending = [word for word in wanted if not word.startswith("-")]
+    for previous, word in zip(["", *words], words, strict=False):
+        if pending[:1] == [word]:
+            pending.pop(0)
+        elif not word.startswith("-") and not previous.startswith("-"):
+            break
+    return not pending and all(word in words for word in wanted if word.startswith("-"))

@@ -1,8 +1,10 @@
 """Which files git would ignore, and walks that leave them out. Neither needs git."""
 
+import functools
 import os
 import re
 import time
+import zlib
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +21,7 @@ class Rules:
 
     def __init__(self, prefix: str, text: str) -> None:
         self.prefix = prefix
+        self.checksum = zlib.crc32(os.fsencode(prefix) + text.encode())
         self._rules: list[tuple[str, bool, bool, bool]] = []
         for line in reversed(text.split("\n")):
             line = line.rstrip(" ") + (" " if line.rstrip(" ").endswith("\\") else "")
@@ -38,6 +41,9 @@ class Rules:
                 if (is_dir or not folders_only) and re.fullmatch(regex, path if whole else name):
                     return ignores
         return None
+
+
+_compiled = functools.lru_cache(maxsize=512)(Rules)
 
 
 class Ignore:
@@ -63,6 +69,10 @@ class Ignore:
         """Whether a rule names this absolute path itself, for walks that have passed its folder."""
         folder, _, name = path.rpartition("/")
         return name == ".git" or _decide(self._rules_in(folder + "/"), path, is_dir)
+
+    def checksum(self, folder: str) -> int:
+        """A number that changes when the rules for a folder's entries do. `folder` ends in `/`."""
+        return hash(tuple(rules.checksum for rules in self._rules_in(folder)))
 
     def _rules_in(self, folder: str) -> tuple[Rules, ...]:
         """The rules for a folder's entries, strongest first."""
@@ -128,7 +138,7 @@ def _decide(rules: tuple[Rules, ...], path: str, is_dir: bool) -> bool:
 
 def _load(prefix: str, path: Path) -> tuple[Rules, ...]:
     try:
-        return (Rules(prefix, read_text(path)),)
+        return (_compiled(prefix, read_text(path)),)
     except AgentError:
         return ()
 

@@ -1,0 +1,210 @@
+"""What a command line amounts to, before any mode is applied."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...executors.files.ignore import Ignore
+from ...executors.files.sensitive import is_sensitive
+from .boundary import Boundary, contents, resolve
+from .readers import Reading, reading
+from .rules import Rules, command_rule
+from .shell import Command, Mentions, Word
+
+MAX_MATCHES = 1000
+MAX_FOLDERS = 16
+_SHOWERS = frozenset(
+    {"awk", "base64", "cat", "cut", "diff", "grep", "head", "less", "more", "nl", "od", "rg"}
+    | {"sed", "sort", "strings", "tac", "tail", "uniq", "xxd"}
+)
+_CHANGERS = ("chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate")
+_FINDERS = frozenset({"fuser", "lsof", "pgrep", "pidof", "ps"})
+_ESCAPES = re.compile(
+    r"-(?:exec|execdir|ok|okdir|delete|fls|fprint[0f]?|toolexec)(?:=.*)?"
+    r"|--(?:out(?:p(?:ut?)?)?|pre|exec|ext-diff|upload-pack|compress-program|basetemp)(?:=.*)?",
+    re.DOTALL,
+)
+# Commands for which one approval sensibly covers any arguments. The match is the rule's start.
+_CHECKS = re.compile(
+    r"(?:(?:uv|poetry|pipenv) run |bundle exec |npx )?(?:\S*/)?"
+    r"(?:(?:python[\d.]* -m )?(?:pytest|unittest|mypy|pyright|ruff (?:check|format))"
+    r"|jest|vitest|tsc|eslint|rspec|phpunit|ctest"
+    r"|(?:npm|pnpm|yarn|bun) (?:test|run \w[\w:-]*)"
+    r"|(?:cargo|go|dotnet|mix|swift|mvn|gradlew?) (?:test|build|check|vet|clippy))(?= |$)"
+)
+
+
+@dataclass
+class Part:
+    """One command of a plain line."""
+
+    command: Command
+    reads_only: bool = False
+    doubt: str | None = None  # why it needs approval although it only reads
+    private: str | None = None  # why it needs approval whatever the mode and the rules
+
+    def allowed_by(self, rules: Rules) -> bool:
+        """`*` does not stand for an option that writes a file or runs a program."""
+        words = self.command.texts
+        escapes = [word for word in words if _ESCAPES.fullmatch(word)]
+        if self.command.program == "sort":
+            escapes += [word for word in words if re.match(r"-[a-zA-Z]*o", word)]
+        if words[:2] == ["git", "-c"]:
+            escapes.append("-c")
+        return rules.command(words, naming=escapes) is not None
+
+    def rule(self) -> str | None:
+        """What "always" would save."""
+        words = self.command.texts
+        if not all(word.isprintable() for word in words):
+            return None
+        check = _CHECKS.match(" ".join(word.replace(" ", "\0") for word in words))
+        if check and not any(map(_ESCAPES.fullmatch, words)):
+            return command_rule(words[: check[0].count(" ") + 1], open_ended=True)
+        if any(word.pattern or "*" in word.text for word in self.command.words):
+            return None
+        return command_rule(words, open_ended=False)
+
+
+@dataclass
+class Touched:
+    """The paths that a line evidently touches. It may well touch others."""
+
+    named: list[Path] = field(default_factory=list[Path])
+    shown: list[Path] = field(default_factory=list[Path])
+    written: list[Path] = field(default_factory=list[Path])
+
+
+def examine(
+    commands: list[Command], cwd: Path, boundary: Boundary, denied: Rules, thorough: bool
+) -> list[Part]:
+    """Unless `thorough`, folders are not searched for secrets that a recursive read would show."""
+    parts: list[Part] = []
+    folders = {cwd}
+    # Only when every step must succeed is it certain that a `cd` took effect.
+    certain = all(command.after not in (";", "||") for command in commands)
+    for index, command in enumerate(commands):
+        part = Part(command)
+        parts.append(part)
+        if command.texts[0] == "cd":
+            targets = _destinations(command, folders)
+            piped = any(c.after.startswith("|") for c in commands[index : index + 2])
+            folders = targets if targets and certain and not piped else folders | targets
+            part.reads_only = bool(targets) and len(folders) <= MAX_FOLDERS
+            folders = set(itertools.islice(folders, MAX_FOLDERS))
+            if outside := [folder for folder in targets if not boundary.inside(folder)]:
+                part.doubt = f"{outside[0]} is outside the workspace."
+            continue
+        for folder in folders:
+            read = reading(command, folder)
+            part.reads_only = read is not None and _expands_to_operands(read, folder)
+            if read is None or not part.reads_only:
+                break
+            paths = [path for word in read.paths for path in _paths(word, folder)]
+            for path in paths:
+                if not boundary.inside(path):
+                    part.doubt = f"{path} is outside the workspace."
+                elif is_sensitive(path):
+                    part.doubt = f"{boundary.name(path)} may hold secrets."
+                elif read.descends and thorough:
+                    _look_inside(part, path, read, boundary, denied)
+    return parts
+
+
+def touched(line: Mentions, cwd: Path, everything: bool) -> Touched:
+    """`named` is filled only for `everything`, since it takes a look at every word."""
+    folders = {cwd}
+    named, shown, written = list(line.inputs), list(line.inputs), list(line.outputs)
+    for command in line.commands:
+        operands = [word for word in command.words[1:] if not word.text.startswith("-")]
+        if command.program == "cd" and len(folders) < MAX_FOLDERS:
+            folders |= _destinations(command, folders)
+        if command.program in _SHOWERS:
+            scripted = command.program in ("awk", "grep", "rg", "sed")
+            shown += operands[scripted:]
+        in_place = command.program == "sed" and any(t.startswith("-i") for t in command.texts)
+        if command.program in _CHANGERS or in_place:
+            written += operands
+        elif command.program in ("cp", "ln"):
+            written += operands[-1:]
+        if everything:
+            named += operands
+
+    def paths(words: list[Word]) -> list[Path]:
+        found = (path for word in words for folder in folders for path in _paths(word, folder))
+        return list(itertools.islice(found, 2 * MAX_MATCHES))
+
+    return Touched(paths(named), paths(shown), paths(written))
+
+
+def kills_by_name(line: Mentions, text: str) -> bool:
+    programs = {command.program for command in line.commands}
+    if programs & {"pkill", "killall", "killall5"}:
+        return True
+    if line.unclear and re.search(r"\b(?:pkill|killall)\b", text):
+        return True
+    for command in line.commands:
+        arguments = command.texts[1:]
+        if command.program == "fuser" and any(re.match(r"-\w*k|--kill", a) for a in arguments):
+            return True
+        if command.program == "kill" and arguments[:1] != ["-0"]:
+            by_number = arguments and re.fullmatch(r"%?\d+|\$!", arguments[-1])
+            if "-1" in arguments[1:] or (programs & _FINDERS and not by_number):
+                return True
+    return False
+
+
+def _destinations(command: Command, folders: set[Path]) -> set[Path]:
+    if len(command.words) != 2 or os.environ.get("CDPATH"):
+        return set()
+    word = command.words[1]
+    if word.pattern or word.text.startswith("-") or "\0" in word.text:
+        return set()
+    # The shell takes `link/..` to mean the folder that holds the link, and the kernel does not.
+    readings = (word.text, os.path.normpath(word.text))
+    return {resolve(folder, path) for folder in folders for path in readings}
+
+
+def _expand(word: Word, folder: Path) -> list[str]:
+    if word.pattern is None or word.pattern.count("*") > 4:
+        return [word.text]
+    matches = glob.iglob(word.pattern, root_dir=folder)  # noqa: PTH207 - it treats dots as sh does
+    return list(itertools.islice(matches, MAX_MATCHES)) or [word.text]
+
+
+def _paths(word: Word, folder: Path) -> Iterator[Path]:
+    """Where a word leads, and its own name too if that is a link's."""
+    if "\0" in word.text:
+        return
+    for text in _expand(word, folder):
+        path = resolve(folder, f"./{text}" if word.literal and text[:1] == "~" else text)
+        yield path
+        if is_sensitive(text) and not is_sensitive(path):
+            yield folder / text
+
+
+def _expands_to_operands(read: Reading, folder: Path) -> bool:
+    """A file named like an option becomes one, and old shells match `..` with `.*`."""
+    for word in read.paths:
+        if word.pattern:
+            if word.pattern.count("*") > 4 or re.search(r"(?:^|/)\.\.?[*?]", word.pattern):
+                return False
+            matches = _expand(word, folder)
+            if len(matches) == MAX_MATCHES or any(match.startswith("-") for match in matches):
+                return False
+    return True
+
+
+def _look_inside(part: Part, path: Path, read: Reading, boundary: Boundary, denied: Rules) -> None:
+    files = contents(path, Ignore(path) if read.descends == "unignored" else None)
+    if files is None:
+        part.doubt = f"{boundary.name(path)} has too many files to check for secrets."
+    for file in files or ():
+        if rule := denied.path("read", file):
+            part.private = f"It would read {boundary.name(Path(file))}, against the rule {rule}."
+        elif is_sensitive(file):
+            part.doubt = f"It would read {boundary.name(Path(file))}, which may hold secrets."

@@ -1,0 +1,208 @@
+"""The decision on each proposal."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from ...executors.files.atomic import write_atomic
+from ...executors.files.sensitive import is_sensitive
+from ...executors.files.text import read_text
+from ..config import places
+from ..config.settings import Permissions
+from ..errors import AgentError, UsageError
+from ..events import Mode
+from . import commands, shell
+from .boundary import Boundary, contents
+from .rules import Rules, path_rule
+
+if TYPE_CHECKING:
+    from ..actions.base import Proposal
+
+_KILLS = (
+    "It kills processes by name, which can hit the user's own programs and this app. "
+    "The process tool stops just the one that was started."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    warning: bool = False
+    rules: tuple[str, ...] = ()  # what "always" would save; empty when it is not offered
+    read_only: bool = False  # it changes nothing, so it needs no snapshot
+
+
+class _Case:
+    """The objections to one proposal, as they are found."""
+
+    def __init__(self, read_only: bool) -> None:
+        self.read_only = read_only
+        self.denial: str | None = None
+        self.warnings: list[str] = []
+        self.questions: list[tuple[str, str | None]] = []  # each with the rule that would settle it
+
+    def deny(self, rule: str | None) -> None:
+        if rule and not self.denial:
+            self.denial = f"The rule {rule} in permissions.deny forbids this."
+
+    def verdict(self, mode: Mode) -> Verdict:
+        if mode == "read-only" and not self.read_only and not self.denial:
+            self.denial = "The mode is read-only, and this could change something."
+        if self.denial:
+            return Verdict("deny", self.denial, read_only=self.read_only)
+        if self.warnings:
+            return Verdict("ask", self.warnings[0], warning=True, read_only=self.read_only)
+        if not self.questions:
+            return Verdict("allow", read_only=self.read_only)
+        rules = [rule for _, rule in self.questions if rule and rule.isprintable()]
+        offered = tuple(dict.fromkeys(rules)) if len(rules) == len(self.questions) else ()
+        return Verdict("ask", self.questions[0][0], rules=offered, read_only=self.read_only)
+
+
+class Policy:
+    """`protected` names more files of ours. Saved rules are those of `rules_for`, if given."""
+
+    def __init__(
+        self,
+        workspace: Path,
+        settings: Permissions,
+        protected: Iterable[Path] = (),
+        *,
+        rules_for: Path | None = None,
+    ) -> None:
+        self._workspace = Path(os.path.realpath(workspace))
+        self._boundary = Boundary(self._workspace, settings.extra_folders, protected)
+        self._denied = Rules(settings.deny, self._workspace, "permissions.deny")
+        self._configured = list(settings.allow)
+        self._allowed = Rules(self._configured, self._workspace, "permissions.allow")
+        self._file = places.workspace_dir(rules_for or workspace) / "rules.txt"
+        self._loaded: list[str] = []
+
+    def judge(self, tool: str, proposal: "Proposal", mode: Mode) -> Verdict:
+        case = _Case(read_only=not proposal.writes and not proposal.opaque)
+        self._refresh()
+        case.deny(self._denied.tool(tool))
+        trusted = mode == "auto" or self._allowed.tool(tool) is not None
+        for path in proposal.writes:
+            self._judge_write(case, path, trusted or mode == "accept-edits")
+        for path in proposal.reads:
+            self._judge_read(case, path, written=path in proposal.writes)
+        if proposal.command is not None:
+            cwd = proposal.cwd or self._workspace
+            self._judge_read(case, cwd, written=False)
+            self._judge_command(case, proposal.command, cwd, trusted)
+        elif proposal.opaque and not trusted:
+            # Keys sent to a shell can run anything, so no rule is offered for them.
+            rule = None if tool == "process" else tool
+            case.questions.append((f"{tool} could change anything.", rule))
+        return case.verdict(mode)
+
+    def rules(self) -> list[str]:
+        """The rules that the user saved by answering "always"."""
+        if not os.path.lexists(self._file):
+            return []
+        return [line for line in read_text(self._file).split("\n") if line.strip()]
+
+    def save(self, rules: Iterable[str]) -> None:
+        added = list(rules)
+        Rules(added, self._workspace, "Cannot save")
+        self._update(lambda saved: list(dict.fromkeys(saved + added)))
+
+    def remove(self, rule: str) -> None:
+        if rule not in self.rules():
+            raise AgentError(f"{rule} is not a saved rule. Rules from config are removed there.")
+        self._update(lambda saved: [other for other in saved if other != rule])
+
+    def _update(self, change: Callable[[list[str]], list[str]]) -> None:
+        from filelock import FileLock
+
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._file.with_suffix(".lock"), timeout=5):
+                write_atomic(self._file, "".join(f"{r}\n" for r in change(self.rules())).encode())
+        except OSError as error:
+            raise AgentError(f"Cannot save {self._file}: {error.strerror or error}.") from None
+
+    def _refresh(self) -> None:
+        """Another task in this workspace may have saved or removed a rule."""
+        saved: list[str] = []
+        with contextlib.suppress(AgentError):
+            saved = self.rules()
+        if saved != self._loaded:
+            self._loaded = saved
+            self._allowed = Rules(self._configured, self._workspace, "permissions.allow")
+            for rule in saved:
+                with contextlib.suppress(UsageError):  # a damaged rule allows nothing
+                    self._allowed.add(rule, str(self._file))
+
+    def _judge_read(self, case: _Case, path: Path, written: bool) -> None:
+        case.deny(self._denied.path("read", path))
+        if is_sensitive(path) and (not written or os.path.lexists(path)):
+            case.warnings.append(f"{self._boundary.name(path)} may hold secrets.")
+        allowed = self._allowed.path("read", path) or self._allowed.path("write", path)
+        if not (written or allowed or self._boundary.inside(path)):
+            rule = path_rule("read", path, self._workspace) if path.name else None
+            case.questions.append((f"{path} is outside the workspace.", rule))
+
+    def _judge_write(self, case: _Case, path: Path, trusted: bool) -> None:
+        name = self._boundary.name(path)
+        self._guard(case, path)
+        held = [] if os.path.islink(path) else contents(path)  # noqa: PTH114 - never raises
+        if held is None:
+            case.warnings.append(f"{name} holds too many files to check.")
+        for inner in held or ():
+            case.deny(self._denied.path("write", inner))
+            if self._boundary.marks_protection(inner):
+                case.warnings.append(f"{self._boundary.name(Path(inner))} is protected.")
+        if not self._allowed.path("write", path):
+            rule = path_rule("write", path, self._workspace)
+            if not self._boundary.inside(path):
+                case.questions.append((f"{path} is outside the workspace.", rule))
+            elif not trusted:
+                case.questions.append((f"It changes {name}.", rule))
+
+    def _guard(self, case: _Case, path: Path) -> None:
+        case.deny(self._denied.path("write", path))
+        if why := self._boundary.protection(path):
+            case.warnings.append(f"{self._boundary.name(path)} {why}.")
+
+    def _judge_command(self, case: _Case, line: str, cwd: Path, trusted: bool) -> None:
+        self._judge_mentions(case, line, cwd)
+        plain = shell.plain_commands(line)
+        if plain is None:
+            case.read_only = False
+            if not trusted:
+                reason = "It has a substitution, a redirect or other syntax that no rule covers."
+                case.questions.append((reason, None))
+            return
+        thorough = not trusted or any(kind == "read" for _, kind, _ in self._denied.paths)
+        for part in commands.examine(plain, cwd, self._boundary, self._denied, thorough):
+            case.read_only &= part.reads_only
+            if part.private:
+                case.warnings.append(part.private)
+            elif trusted or (part.reads_only and not part.doubt):
+                continue
+            elif not part.allowed_by(self._allowed):
+                reason = part.doubt or f"No rule allows this {part.command.program} command."
+                case.questions.append((reason, part.rule()))
+
+    def _judge_mentions(self, case: _Case, line: str, cwd: Path) -> None:
+        """What holds in every mode."""
+        mentions = shell.mentions(line)
+        for command in mentions.commands:
+            case.deny(self._denied.command_within(command.texts))
+        if commands.kills_by_name(mentions, line):
+            case.warnings.append(_KILLS)
+        if mentions.unclear and self._denied.commands:
+            case.warnings.append("What it runs cannot be checked against the deny rules.")
+        touched = commands.touched(mentions, cwd, everything=bool(self._denied.paths))
+        for path in touched.named:
+            case.deny(self._denied.path("read", path))
+        for path in filter(is_sensitive, touched.shown):
+            case.warnings.append(f"{self._boundary.name(path)} may hold secrets.")
+        for path in touched.written:
+            self._guard(case, path)

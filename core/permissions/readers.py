@@ -1,0 +1,217 @@
+"""Commands that plainly only read, and what they read.
+
+Options are listed by what is allowed: programs accept abbreviations, and gain new ways to write.
+"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ...executors.files.text import read_text
+from ..errors import AgentError
+from .shell import Command, Word
+
+
+@dataclass(frozen=True)
+class _Syntax:
+    """As for getopt: a short option before `:` and a long one before `=` take a value."""
+
+    short: str = ""
+    long: str = ""
+    most: int | None = None  # operands; one more would be written to
+
+
+_SEARCH = (
+    "line-number ignore-case count files-with-matches fixed-strings word-regexp invert-match "
+    "only-matching regexp= max-count= context= after-context= before-context= "
+)
+_PROGRAMS = {
+    "basename": _Syntax(),
+    "cat": _Syntax("AbeEnsTtv", "number"),
+    "cmp": _Syntax("bls"),
+    "cut": _Syntax("b:c:d:f:s"),
+    "date": _Syntax("uRI", most=0),
+    "diff": _Syntax("abBciNqsuwyU:", "brief color unified"),
+    "dirname": _Syntax(),
+    "du": _Syntax("abchkmsd:", "max-depth="),
+    "echo": _Syntax(),
+    "false": _Syntax(),
+    "file": _Syntax("bi", "mime mime-type"),
+    "grep": _Syntax(
+        "abcEFhHiIlLnoPqrsvwxA:B:C:e:m:",
+        _SEARCH + "color recursive extended-regexp include= exclude= exclude-dir=",
+    ),
+    "head": _Syntax("qvc:n:", "lines= bytes="),
+    "ls": _Syntax("1aAdFGghilnpRrSst", "all color"),
+    "nl": _Syntax("b:n:s:w:"),
+    "pwd": _Syntax("LP"),
+    "realpath": _Syntax(),
+    "rg": _Syntax(
+        "cFHiIlnNoPqsSUvwxA:B:C:e:g:m:t:T:",
+        _SEARCH + "color= files no-heading smart-case multiline glob= type=",
+    ),
+    "sed": _Syntax("nE"),
+    "sha256sum": _Syntax(),
+    "sleep": _Syntax(),
+    "sort": _Syntax("bdfghnrsuVk:t:"),
+    "stat": _Syntax("c:"),
+    "tail": _Syntax("qvc:n:", "lines= bytes="),
+    "tr": _Syntax("cds"),
+    "tree": _Syntax("adfFhsI:L:P:", "dirsfirst gitignore noreport"),
+    "true": _Syntax(),
+    "uname": _Syntax("amnrsv"),
+    "uniq": _Syntax("cdiu", most=1),
+    "wc": _Syntax("clLmw", "lines words bytes"),
+    "which": _Syntax("a"),
+    "whoami": _Syntax(),
+}
+_HISTORY = _Syntax(
+    "bMpsuwG:n:S:U:",
+    "abbrev-commit all author= cached check color date= decorate diff-filter= first-parent follow "
+    "format graph grep= max-count= name-only name-status no-color no-ext-diff no-merges no-patch "
+    "numstat oneline patch pretty reverse shortstat since= staged stat summary unified until=",
+)
+_GIT = {
+    "blame": _Syntax("eswL:"),
+    "branch": _Syntax("arv", "all list remotes show-current", most=0),
+    "diff": _HISTORY,
+    "log": _HISTORY,
+    "ls-files": _Syntax("cdmos", "cached deleted exclude-standard modified others"),
+    "rev-parse": _Syntax("", "abbrev-ref is-inside-work-tree short show-toplevel verify"),
+    "show": _HISTORY,
+    "status": _Syntax("bnosual", "branch ignored porcelain short untracked-files"),
+}
+_NO_PATHS = ("basename", "dirname", "echo", "sleep", "tr", "which")
+_NO_CONTENT = ("du", "find", "ls", "realpath", "stat", "tree")
+_FIND_TESTS = re.compile(
+    r"-(?:i?name|i?path|i?regex|type|m(?:ax|in)depth|size|[acm](?:time|min)|perm|printf)"
+)
+_FIND_FLAGS = re.compile(r"[!()]|-(?:a|and|o|or|not|empty|executable|prune|print0?|ls|quit)")
+_SED_PRINT = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))?[pq];? ?)+")
+_GIT_RUNS = re.compile(
+    r"^\s*(?:\[\s*(?:filter|include|pager|gpg)"
+    r"|(?:\[.*\]\s*)?(?:fsmonitor|external|textconv|command|pager|worktree|promisor))",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    paths: list[Word] = field(default_factory=list[Word])
+    descends: Literal["all", "unignored"] | None = None  # into which files of a folder
+
+
+def reading(command: Command, cwd: Path) -> Reading | None:
+    """What the command reads, or none if it might do more than read."""
+    program, words = command.words[0].text, list(command.words[1:])
+    if program == "git":
+        return _git(words, cwd)
+    if program == "find":
+        return _find(words)
+    if program == "echo":
+        return Reading([word for word in words if word.pattern])
+    if program not in _PROGRAMS or (parsed := _parse(_PROGRAMS[program], words)) is None:
+        return None
+    options, operands = parsed
+    if program in _NO_PATHS:
+        return Reading([word for word in operands if word.pattern])
+    if program in ("grep", "rg", "sed") and not options & {"e", "regexp", "files"}:
+        if not operands or operands[0].pattern:
+            return None
+        if not _SED_PRINT.fullmatch(operands.pop(0).text) and program == "sed":
+            return None
+    if program == "rg" or (program == "grep" and options & {"r", "recursive"}):
+        piped = program == "rg" and command.after in ("|", "|&") and "files" not in options
+        # A glob or a type can bring back a file that rg would have ignored.
+        ignoring = program == "rg" and not options & {"g", "glob", "t", "type"}
+        paths = operands or ([] if piped else [Word(".")])
+        return Reading(paths, descends="unignored" if ignoring else "all")
+    if program in _NO_CONTENT:
+        return Reading(operands or [Word(".")])
+    return Reading(operands, descends="all" if program == "diff" else None)
+
+
+def _parse(syntax: _Syntax, words: list[Word]) -> tuple[set[str], list[Word]] | None:
+    options: set[str] = set()
+    operands: list[Word] = []
+    rest = iter(words)
+    for word in rest:
+        text, takes_next = word.text, False
+        if text == "--":
+            operands += rest
+        elif text == "-" or not text.startswith("-"):
+            operands.append(word)
+        elif word.pattern and "=" not in text:
+            return None
+        elif text.startswith("--"):
+            name, equals, _ = text[2:].partition("=")
+            valued = f"{name}=" in syntax.long.split()
+            if not valued and name not in syntax.long.split():
+                return None
+            options.add(name)
+            takes_next = valued and not equals
+        elif not text[1:].isdigit():
+            for index, letter in enumerate(text[1:], 2):
+                if letter == ":" or letter not in syntax.short:
+                    return None
+                options.add(letter)
+                if f"{letter}:" in syntax.short:
+                    takes_next = index == len(text)
+                    break
+        if takes_next:
+            # A wildcard could become several words, and some values are optional.
+            value = next(rest, None)
+            if value is None or value.pattern or re.match(r"-\D", value.text):
+                return None
+    if syntax.most is not None and (
+        len(operands) > syntax.most or any(word.pattern for word in operands)
+    ):
+        return None
+    return options, operands
+
+
+def _find(words: list[Word]) -> Reading | None:
+    paths: list[Word] = []
+    while words and not words[0].text.startswith(("-", "!", "(")):
+        paths.append(words.pop(0))
+    rest = iter(words)
+    for word in rest:
+        if _FIND_TESTS.fullmatch(word.text):
+            if (value := next(rest, None)) is None or value.pattern:
+                return None
+        elif not _FIND_FLAGS.fullmatch(word.text):
+            return None
+    return Reading(paths or [Word(".")])
+
+
+def _git(words: list[Word], cwd: Path) -> Reading | None:
+    if words and words[0].text == "--no-pager":
+        words = words[1:]
+    if not words or words[0].text not in _GIT or _repository_runs_programs(cwd):
+        return None
+    if (parsed := _parse(_GIT[words[0].text], words[1:])) is None:
+        return None
+    in_commits = [Word(word.text.rpartition(":")[2]) for word in parsed[1] if ":" in word.text]
+    return Reading([Word("."), *parsed[1], *in_commits])
+
+
+def _repository_runs_programs(cwd: Path) -> bool:
+    """An unpacked archive brings its own .git, and a clone can hold a bare repository."""
+    for folder in (cwd, *cwd.parents):
+        git = folder / ".git"
+        try:
+            if git.is_file():
+                git = folder / read_text(git).removeprefix("gitdir:").strip()
+                if (git / "commondir").exists():
+                    git /= read_text(git / "commondir").strip()
+            if git.exists():
+                configs = [git / "config", *git.glob("modules/*/config")]
+                hooked = (git / "hooks" / "post-index-change").exists()
+                return hooked or any(_GIT_RUNS.search(read_text(path)) for path in configs)
+        except (AgentError, OSError):
+            return True
+        if os.path.lexists(folder / "HEAD"):
+            return True
+    return False

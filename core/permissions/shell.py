@@ -1,0 +1,213 @@
+"""Two readings of a command line: a strict one for allowing, and a generous one for denying."""
+
+import functools
+import glob
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
+MAX_LENGTH = 100_000
+SHELLS = frozenset({"bash", "dash", "fish", "ksh", "sh", "zsh"})
+WRAPPERS = SHELLS | {
+    *("builtin", "busybox", "chroot", "command", "doas", "env", "eval", "exec", "find", "flock"),
+    *("ionice", "nice", "nohup", "npx", "parallel", "setsid", "stdbuf", "strace", "su", "sudo"),
+    *("time", "timeout", "trap", "uvx", "watch", "xargs", "coproc"),
+}
+_RUNNERS = frozenset({"bundle", "conda", "npm", "pipenv", "pnpm", "poetry", "uv", "yarn"})
+_JOINED = ("program", "list", "pipeline", "redirected_statement")
+_OPERATORS = ("&&", "||", "|", "|&", ";")
+_ODD = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]|[^ ]\\\n|^\\\n")
+_HARMLESS_REDIRECT = re.compile(r"(?:[12&]?>>?|<) */dev/null|[12]?>&[12]")
+_PIECE = re.compile(r"""'([^']*)'|"((?:\\.|[^"\\])*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
+_ASSIGNMENT = re.compile(r"\w+\+?=")
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str  # without its quotes
+    literal: bool = True  # the shell passes on `text`, or the files that match `pattern`
+    pattern: str | None = None
+
+
+@dataclass(frozen=True)
+class Command:
+    words: tuple[Word, ...]
+    after: str = ""  # the operator before it
+
+    @property
+    def texts(self) -> list[str]:
+        return [word.text for word in self.words]
+
+    @property
+    def program(self) -> str:
+        return self.words[0].text.rpartition("/")[2]
+
+
+@dataclass
+class Mentions:
+    """All that a line might run and write, as far as its text shows."""
+
+    commands: list[Command] = field(default_factory=list[Command])
+    inputs: list[Word] = field(default_factory=list[Word])
+    outputs: list[Word] = field(default_factory=list[Word])
+    unclear: bool = False  # it also runs something that its text does not show
+
+
+def plain_commands(line: str) -> list[Command] | None:
+    """The commands of a line that holds only literal words and operators between them.
+
+    The grammar is not quite bash's, so every byte must be accounted for by a known kind of node.
+    """
+    if len(line) > MAX_LENGTH or _ODD.search(line):
+        return None
+    source = line.encode()
+    root = _parser().parse(source).root_node
+    commands: list[Command] = []
+    done, operator = 0, ""
+    for node in _descend(root, _JOINED):
+        gap = source[done : node.start_byte].replace(b"\\\n", b"")
+        if root.has_error or gap.strip(b" \t\n"):
+            return None
+        if node.type == "command":
+            words = _plain_words(node, source)
+            if words is None or (commands and not operator and b"\n" not in gap):
+                return None
+            commands.append(Command(words, operator or (";" if commands else "")))
+            operator = ""
+        elif node.type in _OPERATORS:
+            operator = node.type
+        elif node.type == "comment":
+            if done and not gap:
+                return None
+        elif not _HARMLESS_REDIRECT.fullmatch(_text(node)) or (not gap and _text(node)[0] in "12"):
+            return None
+        done = node.end_byte
+    return None if source[done:].strip(b" \t\n") else commands
+
+
+def mentions(line: str) -> Mentions:
+    found = Mentions()
+    pending, budget = [line], 2 * MAX_LENGTH
+    while pending:
+        script = pending.pop().replace("\\\n", "")
+        budget -= len(script) + 100
+        if budget < 0:
+            found.unclear = True
+            break
+        root = _parser().parse(script.encode(errors="replace")).root_node
+        found.unclear |= root.has_error
+        for node in _descend(root, None):
+            if node.type == "command":
+                pending += _unwrap(_all_words(node), found)
+            elif node.type == "file_redirect":
+                targets = node.children_by_field_name("destination")[:1]
+                side = found.outputs if ">" in _text(node)[:3] else found.inputs
+                side += [_word(_text(target)) for target in targets]
+            elif node.type == "expansion" or _is_live_heredoc(node):
+                pending += re.findall(r"`([^`]+)`", _text(node))  # which the grammar misses there
+    return found
+
+
+@functools.cache
+def _parser() -> "Parser":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_bash.language()))
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _descend(root: "Node", through: tuple[str, ...] | None) -> Iterator["Node"]:
+    """Nodes in the order of the text: all, or those just inside the kinds in `through`."""
+    stack = [root]
+    while stack:
+        node = stack.pop()
+        opened = through is None or node.type in through
+        if opened:
+            stack += reversed(node.children)
+        if through is None or not opened:
+            yield node
+
+
+def _plain_words(command: "Node", source: bytes) -> tuple[Word, ...] | None:
+    kinds = ("command_name", "word", "number", "string", "raw_string", "concatenation")
+    words: list[Word] = []
+    done = command.start_byte
+    for node in command.children:
+        gap = source[done : node.start_byte].replace(b"\\\n", b"")
+        word = _word(_text(node))
+        if node.type not in (*kinds, "variable_assignment") or not word.literal:
+            return None
+        if words and (not gap or gap.strip(b" \t")):
+            return None
+        words.append(word)
+        done = node.end_byte
+    return tuple(words) or None
+
+
+def _word(source: str) -> Word:
+    text = pattern = bare = ""
+    literal, length = True, 0
+    for piece in _PIECE.finditer(source):
+        single, double, escaped, unquoted = piece.groups()
+        length += len(piece[0])
+        if double is not None:
+            # A $ is only itself at the end of a string, as in a regular expression.
+            literal &= re.search(r"`|\$(?!\Z)|\\\n", re.sub(r"\\[^\n]", "_", double)) is None
+            double = re.sub(r'\\([$`"\\])', r"\1", double)
+        value = single or double or escaped or unquoted or ""
+        text += value
+        pattern += value if unquoted else glob.escape(value)
+        bare += value if unquoted else "_"
+    expands = re.search(r"[$`\[\s;&|<>()]|(?:^|[=:])~|^#|\{[^{]*(?:,|\.\.)", bare, re.ASCII)
+    literal &= length == len(source) and not expands and "\\\n" not in source
+    return Word(text, literal, pattern if "*" in bare or "?" in bare else None)
+
+
+def _all_words(command: "Node") -> list[Word]:
+    nodes = [*command.children_by_field_name("name"), *command.children_by_field_name("argument")]
+    # The grammar takes the words after a redirect for more of its destination.
+    if command.parent is not None and command.parent.type == "redirected_statement":
+        for redirect in command.parent.children_by_field_name("redirect"):
+            nodes += redirect.children_by_field_name("destination")[1:]
+    return [_word(_text(node)) for node in nodes]
+
+
+def _is_live_heredoc(node: "Node") -> bool:
+    if node.type != "heredoc_redirect":
+        return False
+    starts = (_text(child) for child in node.children if child.type == "heredoc_start")
+    return not any(re.search(r"""['"\\]""", start) for start in starts)
+
+
+def _unwrap(words: list[Word], found: Mentions) -> list[str]:
+    """Note a command and those that it may wrap. Returns the scripts that it was given."""
+    if not words:
+        return []
+    command = Command(tuple(words))
+    found.commands.append(command)
+    found.unclear |= not (words[0].literal or words[0].text == "[") or bool(words[0].pattern)
+    runs = command.program in _RUNNERS and command.texts[1:2] in (["run"], ["exec"])
+    if command.program not in WRAPPERS and not runs:
+        return []
+    if command.program == "command" and command.texts[1:2] in (["-v"], ["-V"]):
+        return []
+    # Each wrapper has options of its own, so the wrapped command could start at any word.
+    found.unclear |= len(words) > 200
+    scripts: list[str] = []
+    for index, word in enumerate(words[:200]):
+        inner = Command(tuple(words[index:]))
+        if index and not _ASSIGNMENT.match(word.text):
+            found.commands.append(inner)
+        if re.search(r"[\s;&|$`]", word.text):
+            scripts.append(word.text)
+        # A shell with no script reads one from its input.
+        found.unclear |= inner.program in SHELLS and all(t[:1] == "-" for t in inner.texts[1:])
+    return scripts

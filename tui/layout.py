@@ -96,6 +96,10 @@ class Panes(Container):
                     self.screen.set_focus(widget)
                     break
 
+    def show_chat(self) -> None:
+        """Bring the chat back, if a side pane has taken its room."""
+        self._activate(None)
+
     def zoom(self, widget: Widget | None) -> None:
         """Give all the room to the pane that holds `widget`, until the focus leaves it."""
         self._zoomed = self._frames[name] if (name := self._side_of(widget)) else None

@@ -1,0 +1,86 @@
+"""Launch until a typed key shows, and the cost of sitting idle, beside a bare Textual app."""
+
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+from terminal_bench import READY, bare_app, cpu_seconds, scratch, verdict, wait
+
+# isort: split
+from support.pty import Terminal, app_in_terminal
+from support.server import ScriptedModel, call, say
+
+RUNS = 11
+FILES = 100_000
+IDLE_SECONDS = 10
+
+
+def until_key_shows(launch: Callable[[], Terminal]) -> float:
+    """The key is typed at launch. The terminal's own echo of it does not count."""
+    started = time.perf_counter()
+    with launch() as terminal:
+        terminal.send("§")
+        terminal.until(lambda: "§".encode() in terminal.raw.partition(b"\x1b[?1049h")[2])
+        return time.perf_counter() - started
+
+
+def compare_launches(model: ScriptedModel, where: str) -> None:
+    launches = (lambda: app_in_terminal(model), bare_app)
+    pairs = [[until_key_shows(launch) for launch in launches] for _ in range(RUNS + 1)][1:]
+    ours, bare = (statistics.median(times) for times in zip(*pairs, strict=True))
+    print(
+        f"Launch until a key shows, {where}: {ours * 1000:.0f} ms; bare {bare * 1000:.0f} ms; "
+        f"{ours / bare:.2f}x (target 1.25x: {verdict(ours / bare <= 1.25)})"
+    )
+
+
+def idle_cost(terminal: Terminal) -> tuple[float, float, float, int]:
+    """Resident and proportional megabytes, percent of a core, and the number of processes."""
+    wait(terminal, 3)
+    root = psutil.Process(terminal.process.pid)
+    processes = [root, *root.children(recursive=True)]
+    before = sum(map(cpu_seconds, processes))
+    wait(terminal, IDLE_SECONDS)
+    cpu = (sum(map(cpu_seconds, processes)) - before) / IDLE_SECONDS * 100
+    memory = [process.memory_full_info() for process in processes]
+    shares = sum(getattr(each, "pss", each.rss) for each in memory)
+    return sum(each.rss for each in memory) / 2**20, shares / 2**20, cpu, len(processes)
+
+
+def compare_idling(model: ScriptedModel) -> None:
+    model.will(call("run", command="echo hi"), say("It printed:\n```sh\nhi\n```\nAll done."))
+    with app_in_terminal(model, "--yes") as terminal:
+        terminal.sees(READY)
+        terminal.send("say hi\r")
+        terminal.sees("All done.")
+        rss, pss, cpu, count = idle_cost(terminal)
+    with bare_app() as terminal:
+        bare_rss, _, bare_cpu, _ = idle_cost(terminal)
+    print(
+        f"Idle memory after one turn, {count} processes: {rss:.0f} MB resident ({pss:.0f} MB with "
+        f"shared pages split); bare {bare_rss:.0f} MB (target 110 MB: {verdict(rss <= 110)})"
+    )
+    print(f"Idle CPU: {cpu:.2f}%; bare {bare_cpu:.2f}% (target 0.3%: {verdict(cpu <= 0.3)})")
+
+
+def plant_tree(root: Path) -> None:
+    for index in range(FILES // 100):
+        (folder := root / f"package{index // 50}" / f"module{index}").mkdir(parents=True)
+        for number in range(100):
+            (folder / f"file{number}.py").touch()
+
+
+def main() -> None:
+    model = ScriptedModel()
+    with scratch() as workspace:
+        compare_launches(model, "empty folder")
+        compare_idling(model)
+        plant_tree(workspace)
+        compare_launches(model, f"{FILES:,} files")
+    model.close()
+
+
+if __name__ == "__main__":
+    main()

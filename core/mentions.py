@@ -1,0 +1,103 @@
+"""`@path` and `@path:10-20` in a message become attachments."""
+
+import base64
+import itertools
+import os
+import re
+from pathlib import Path
+
+from ..executors.files.text import decode_text, printable, read_bytes
+from .errors import AgentError
+from .events import Attachment
+
+MAX_MENTIONS = 50
+MAX_CHARACTERS = 200_000  # of all the text in one message's attachments
+MAX_IMAGE_BYTES = 5 * 2**20
+MAX_ENTRIES = 500  # of a folder
+
+# Chinese is written without spaces, so only an ASCII word before the @ makes it an address.
+_MENTION = re.compile(
+    r'(?<![A-Za-z0-9_.@`/\\-])@(?:"(?P<quoted>[^"\n]{1,1024})"(?P<lines>[:#]L?[\d-]+)?'
+    r"|(?P<bare>[^\s，。；：！？、）]{1,1024}))"
+)
+_LINES = re.compile(r"(?P<path>.+?)(?::|#L?)(?P<first>\d{1,9})(?:-L?(?P<last>\d{1,9}))?")
+_IMAGES = {
+    "png": re.compile(rb"\x89PNG\r\n\x1a\n"),
+    "jpeg": re.compile(rb"\xff\xd8\xff"),
+    "gif": re.compile(rb"GIF8[79]a"),
+    "webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+}
+
+
+def attachments(text: str, workspace: Path) -> list[Attachment]:
+    """Read what `text` mentions. A word that names no file, such as @property, is only a word.
+
+    This blocks. It raises `AgentError` for a file that exists but cannot be attached.
+    """
+    found: dict[str, Attachment] = {}
+    for match in _MENTION.finditer(text):
+        word = match["bare"] or match["quoted"] + (match["lines"] or "")
+        if attachment := _attach(word, workspace):
+            found[attachment.name] = attachment
+            if len(found) > MAX_MENTIONS:
+                raise AgentError(f"A message can mention at most {MAX_MENTIONS} files.")
+            if sum(len(each.text) for each in found.values()) > MAX_CHARACTERS:
+                raise AgentError(
+                    f"@{attachment.name} takes the mentioned text past {MAX_CHARACTERS:,} "
+                    "characters. Add a line range such as :1-200, or drop the @ and let the "
+                    "agent read the file."
+                )
+    return list(found.values())
+
+
+def _attach(word: str, workspace: Path) -> Attachment | None:
+    for name in (word, word.rstrip(".,;:!?)]}'\"")):
+        if path := _existing(name, workspace):
+            return _folder(name, path) if path.is_dir() else _file(name, path)
+        if (lines := _LINES.fullmatch(name)) and (path := _existing(lines["path"], workspace)):
+            first = int(lines["first"])
+            return _excerpt(lines["path"], path, first, int(lines["last"] or first))
+    return None
+
+
+def _existing(name: str, workspace: Path) -> Path | None:
+    if not name.strip("./~"):
+        return None
+    try:
+        path = workspace / Path(name).expanduser()
+        return path if path.exists() else None
+    except (OSError, RuntimeError):  # a name too long, or ~nobody
+        return None
+
+
+def _folder(name: str, path: Path) -> Attachment:
+    try:
+        with os.scandir(path) as scan:
+            entries = itertools.islice(scan, MAX_ENTRIES + 1)
+            names = sorted(printable(entry.name) + "/" * entry.is_dir() for entry in entries)
+    except OSError as error:
+        raise AgentError(f"Cannot list {name}: {error.strerror}.") from None
+    if len(names) > MAX_ENTRIES:
+        names[MAX_ENTRIES:] = ["(and more)"]
+    return Attachment(name=name.rstrip("/") + "/", text="\n".join(names))
+
+
+def _file(name: str, path: Path) -> Attachment:
+    data = read_bytes(path, name)
+    kind = next((kind for kind, magic in _IMAGES.items() if magic.match(data)), None)
+    if kind is None:
+        return Attachment(name=name, text=decode_text(data, name=name))
+    if len(data) > MAX_IMAGE_BYTES:
+        limit = MAX_IMAGE_BYTES // 2**20
+        raise AgentError(f"{name} is larger than {limit} MB, the limit for an image. Shrink it.")
+    return Attachment(
+        name=name, image=f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    )
+
+
+def _excerpt(name: str, path: Path, first: int, last: int) -> Attachment:
+    lines = decode_text(read_bytes(path, name), name=name).removesuffix("\n").split("\n")
+    if not 1 <= first <= min(last, len(lines)):
+        raise AgentError(f"{name} has no lines {first}-{last}. Its lines are 1-{len(lines)}.")
+    last = min(last, len(lines))
+    return Attachment(name=f"{name}:{first}-{last}", text="\n".join(lines[first - 1 : last]) + "\n")

@@ -1,0 +1,74 @@
+from support.app import open_app
+from support.server import call, say, stall
+
+
+def shown(ui):
+    frames = ("chat", "processes", "files")
+    return [name for name in frames if ui.app.main.query_one(f"#{name}-frame").region.area]
+
+
+async def test_side_panes_toggle_resize_and_give_way(workspace, model):
+    async with open_app(model) as ui:
+        side = ui.app.main.query_one("#side")
+        assert shown(ui) == ["chat", "processes", "files"]
+        width = side.size.width
+        await ui.press("f7")
+        await ui.until(lambda: side.size.width > width)
+        await ui.pilot.mouse_down(offset=(side.region.x, 5))
+        await ui.pilot.hover(offset=(60, 5))
+        await ui.pilot.mouse_up(offset=(60, 5))
+        await ui.until(lambda: side.region.x == 60)
+        for key, panes in (("f4", ["chat"]), ("f3", ["chat", "files"]), ("shift+f3", ["chat"])):
+            await ui.press(key)
+            await ui.until(lambda panes=panes: shown(ui) == panes)
+        assert ui.app.focused is ui.composer
+        await ui.pilot.resize_terminal(80, 24)
+        for key, panes in (("f2", ["processes"]), ("f3", ["files"]), ("escape", ["chat"])):
+            await ui.press(key)
+            await ui.until(lambda panes=panes: shown(ui) == panes)
+        assert ui.app.focused is ui.composer
+
+
+async def test_the_status_line_keeps_the_mode_and_a_waiting_command_at_any_width(workspace, model):
+    usage = {"prompt_tokens": 2000, "completion_tokens": 50, "cost": 0.25}
+    model.will(say("Hi.", usage=usage | {"prompt_tokens_details": {"cached_tokens": 1000}}))
+    async with open_app(model, task="001", prompt="the [b]title[/]", size=(140, 30)) as ui:
+        await ui.sees("task 001 the [b]title[/]", "↑2k ↓50", "50% cached", "$0.25", "ctx ")
+        await ui.submit("!read -p 'Name? ' name")
+        await ui.sees("waits for input: F2")
+        await ui.pilot.resize_terminal(40, 12)
+        await ui.until(lambda: "cached" not in ui.status)
+        assert " ask " in ui.status
+        assert "waits for input" in ui.status
+
+
+async def test_the_checklist_stays_in_sight_while_the_agent_works(workspace, model):
+    items = [{"text": "Read", "state": "complete"}, {"text": "Mend", "state": "running"}]
+    model.will(call("todo", items=items), stall())
+    async with open_app(model, prompt="go") as ui:
+        await ui.sees("1 of 2 done")
+        await ui.press("ctrl+t")
+        await ui.sees("1 of 2 done · Mend")
+
+
+async def test_the_file_pane_puts_a_mention_in_the_composer(workspace, model):
+    (workspace / "my file.py").touch()
+    async with open_app(model) as ui:
+        await ui.sees("my file.py")
+        await ui.press(*"see", "f3", "m", *"now")
+        assert ui.composer.text == 'see @"my file.py" now'
+
+
+async def test_nothing_ticks_once_a_turn_is_over(workspace, model):
+    model.will(call("run", command="echo hi"), say("Done."))
+    async with open_app(model, yes=True, prompt="go") as ui:
+        await ui.turns()
+
+        def ticking():
+            timers = [timer for node in ui.app.main.walk_children() for timer in node._timers]
+            return [t for t in timers if t._task and not t._task.done() and t._active.is_set()]
+
+        await ui.until(lambda: not ticking())
+        model.will(stall())
+        await ui.submit("again")
+        await ui.until(ticking)

@@ -1,0 +1,141 @@
+"""The installed command in a real terminal."""
+
+import re
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support import COMMAND
+from support.pty import Terminal, app_in_terminal
+from support.server import call, say
+
+READY = "scripted · task"
+
+
+def start_sleeper(terminal, workspace):
+    terminal.send("!echo $$ > pid; exec sleep 600\r")
+    terminal.sees("1 running")
+    file = workspace / "pid"
+    return psutil.Process(int(terminal.until(lambda: file.exists() and file.read_text())))
+
+
+def test_a_whole_visit_from_type_ahead_to_the_exit_message(workspace, model):
+    model.will(call("run", command="touch made"), say("Made \x1b]0;evil\x07it."))
+    with app_in_terminal(model, "--task", "001") as terminal:
+        terminal.send("early ")
+        terminal.sees(READY)
+        terminal.send("\x1b[32;;35831:24110:25105:20462:25913u")
+        terminal.sees("early 请帮我修改")
+        terminal.until(lambda: terminal.cursor[0] == 3 + len("early ") + 10)
+        terminal.send("\x1b[13;2ub\r")
+        terminal.sees("▸ y")
+        assert b"\x1b]2;[needs you] early" in terminal.raw
+        assert b"\x07" in re.sub(rb"\x1b\].*?\x07", b"", terminal.raw)
+        terminal.send("y")
+        terminal.sees("Made it.")
+        terminal.send("\x11")
+        assert terminal.wait() == 0
+        assert terminal.restored()
+        assert "--task 001" in terminal.text
+        assert b"evil" not in terminal.raw
+    assert "early 请帮我修改\nb" in model.heard()
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_restores_the_terminal_and_ends_the_commands(workspace, model, number):
+    with app_in_terminal(model) as terminal:
+        terminal.sees(READY)
+        sleeper = start_sleeper(terminal, workspace)
+        terminal.process.send_signal(number)
+        assert terminal.wait() == 128 + number
+        assert terminal.restored()
+        assert not sleeper.is_running()
+
+
+def test_closing_the_terminal_ends_the_app_and_its_commands(workspace, model):
+    with app_in_terminal(model) as terminal:
+        terminal.sees(READY)
+        sleeper = start_sleeper(terminal, workspace)
+        terminal.hang_up()
+        assert terminal.wait() == 128 + signal.SIGHUP
+        assert not sleeper.is_running()
+
+
+CRASH = """
+import os, sys
+from agent_tui.cli.main import main
+from agent_tui.tui.screen import MainScreen
+
+def fault(self):
+    local = "a " + "variable"
+    raise RuntimeError("with " + os.environ["DEEPSEEK_API_KEY"])
+
+MainScreen.action_files = fault
+sys.exit(main())
+"""
+
+
+def test_a_crash_names_a_log_with_no_key_and_keeps_the_task(workspace, model, home):
+    model.will(say("Before the crash."))
+    arguments = ["--base-url", model.url, "--model", "scripted", "--task", "001", "hi"]
+    env = {"DEEPSEEK_API_KEY": "sk-very-secret"}
+    with Terminal(sys.executable, "-c", CRASH, *arguments, env=env, size=(250, 30)) as terminal:
+        terminal.sees("Before the crash.")
+        terminal.send("\x1bOR")
+        assert terminal.wait() == 1
+        assert terminal.restored()
+        (log,) = home.rglob("crashes/*.log")
+        assert str(log) in terminal.text
+        assert b"Traceback" not in terminal.raw
+    assert "RuntimeError: with [key]" in log.read_text()
+    assert "a variable" not in log.read_text()
+    assert "Before the crash." in next(home.rglob("events.jsonl")).read_text()
+
+
+def test_ctrl_z_and_the_editor_get_the_terminal_and_give_it_back(workspace, model):
+    editor = workspace / "editor"
+    editor.write_text('#!/bin/sh\necho "in the editor"; read words; echo "$words" >> "$1"\n')
+    editor.chmod(0o755)
+    env = {"PS1": "shell> ", "VISUAL": str(editor), "NO_COLOR": "1"}
+    with Terminal("bash", "--norc", env=env) as terminal:
+        # Under a parent that waits for it, as under `make run`.
+        terminal.send(f"sh -c '{COMMAND} --base-url {model.url} --model scripted; echo ended $?'\r")
+        terminal.sees(READY)
+        terminal.send("draft\x1a")
+        terminal.sees("Stopped")
+        terminal.send("fg\r")
+        terminal.sees(READY, "› draft")
+        terminal.send("\x07")
+        terminal.sees("in the editor")
+        terminal.send("ed\r")
+        terminal.sees("› drafted")
+        terminal.send("\x11")
+        terminal.sees("ended 0")
+    styles = {
+        code
+        for found in re.findall(rb"\x1b\[([\d;]*)m", terminal.raw)
+        for code in found.split(b";")
+    }
+    assert styles <= {b"", b"0", b"1", b"2", b"3", b"4", b"7", b"39", b"49"}
+
+
+def test_a_bad_config_is_reported_on_a_restored_terminal(workspace, model):
+    (workspace / "bad.toml").write_text('[ui.keys]\n"chat.sned" = "f9"\n')
+    with app_in_terminal(model, "--config", "bad.toml") as terminal:
+        assert terminal.wait() == 2
+        assert terminal.restored()
+        assert "Did you mean chat.send?" in terminal.text
+
+
+def test_without_a_terminal_the_app_points_to_run(workspace):
+    done = subprocess.run([COMMAND], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "agent-tui run" in done.stderr
+
+
+def test_the_first_frame_needs_no_heavy_library():
+    script = "import sys, agent_tui.tui.launch, agent_tui.tui.app; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"pydantic", "psutil", "markdown_it", "pygments", "openai"} & set(loaded)

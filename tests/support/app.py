@@ -1,0 +1,130 @@
+"""The whole app under Textual's Pilot, on a real session and the scripted server.
+
+async with open_app(model, yes=True) as ui:
+    await ui.submit("go")
+    await ui.sees("Done.")
+"""
+
+import asyncio
+import contextlib
+import time
+from pathlib import Path
+
+from agent_tui.core.config.options import Options
+from agent_tui.tui.app import AgentApp, Launch
+from textual import events
+from textual.keys import _character_to_key
+
+
+class Ui:
+    def __init__(self, app, pilot):
+        self.app = app
+        self.pilot = pilot
+        self.composer = app.main.chat.composer
+
+    @property
+    def session(self):
+        return self.app.bridge.session
+
+    @property
+    def text(self):
+        """What is on the screen."""
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    @property
+    def status(self):
+        return self.app.main.status.render().plain
+
+    async def until(self, condition, timeout=30):
+        deadline = time.monotonic() + timeout
+        while not (value := condition()):
+            if self.app.failure:
+                raise self.app.failure
+            assert time.monotonic() < deadline, f"it never came true:\n{self.text}"
+            await asyncio.sleep(0.01)
+        return value
+
+    async def sees(self, *words):
+        await self.until(lambda: all(word in self.text for word in words))
+
+    async def sees_no(self, word):
+        await self.until(lambda: word not in self.text)
+
+    async def told(self, words):
+        """Wait for a toast, which the screen may have wrapped."""
+        await self.until(lambda: any(words in note.message for note in self.app._notifications))
+
+    async def ready(self):
+        await self.until(lambda: self.composer.completions.commands)
+
+    async def press(self, *keys):
+        """All in one burst, as over a slow link."""
+        for key in keys:
+            await self._send(events.Key(_name(key), key if len(key) == 1 else None))
+        await self._settle()
+
+    async def type(self, text):
+        await self.press(*text)
+
+    async def paste(self, text):
+        await self._send(events.Paste(text))
+        await self._settle()
+
+    async def submit(self, text):
+        await self.paste(text)
+        await self.press("enter")
+
+    async def answer(self, *keys):
+        """Wait until the open question has the focus, then press the keys."""
+        questions = await self.until(lambda: self.app.bridge and self.app.bridge.questions)
+        await self.until(lambda: questions.prompt and self.app.focused is questions.prompt)
+        await self.press(*keys)
+
+    async def turns(self, count=1):
+        """Wait until the task has had this many turns, and the last is over."""
+
+        def ended():
+            return sum(e.type == "turn_ended" and not e.thread for e in self.session.events)
+
+        await self.until(lambda: ended() >= count and not self.session.busy)
+
+    async def until_process(self, name, headline):
+        def latest():
+            changes = [e for e in self.session.events if e.type == "process" and e.name == name]
+            return changes and headline in changes[-1].headline
+
+        await self.until(latest)
+
+    async def _send(self, event):
+        event.set_sender(self.app)
+        self.app.post_message(event)
+
+    async def _settle(self):
+        for pump in (self.app, None, self.app.focused):
+            done = asyncio.Event()
+            if pump is None:
+                await self.app.keyboard.settled()
+            elif pump.call_later(done.set):
+                with contextlib.suppress(TimeoutError):  # it may close with our call in its queue
+                    await asyncio.wait_for(done.wait(), 2)
+
+
+def _name(key):
+    return _character_to_key(key) if len(key) == 1 else key
+
+
+@contextlib.asynccontextmanager
+async def open_app(model=None, *, size=(120, 40), ready=True, **given):
+    """Keywords are fields of `Launch` (task, prompt, replay, ...) or of `Options` (yes, ...)."""
+    launch = {name: given.pop(name) for name in Launch._fields if name in given}
+    if model:
+        given = {"base_url": model.url, "model": "scripted", **given}
+    app = AgentApp(Launch(Options(**{"start": Path.cwd(), **given}), **launch))
+    try:
+        async with app.run_test(size=size, notifications=True) as pilot:
+            ui = Ui(app, pilot)
+            if ready:
+                await ui.ready()
+            yield ui
+    finally:
+        app.farewell = await app.close_task()

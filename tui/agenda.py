@@ -1,0 +1,83 @@
+"""What is still to come: the live checklist, and messages that wait for the next step."""
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from ..core.events import Queued
+from ..core.views import Checklist
+from .keys import key_for
+from .text import one_line, plain
+from .views import ViewPane
+
+SHOWN_STEPS = 5
+SHOWN_MESSAGES = 3
+
+
+class Agenda(Vertical):
+    DEFAULT_CSS = """
+    Agenda {
+        height: auto;
+        padding-left: 1;
+        & > * { display: none; text-wrap: nowrap; text-overflow: ellipsis; }
+        & > ViewPane { height: auto; max-height: 25vh; }
+        & > #progress { border-top: solid $border-blurred; }
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._progress = Static(id="progress")
+        self._steps = ViewPane()
+        self._steps.can_focus = False
+        self._messages = Static()
+        self._checklist: Checklist | None = None
+        self._queued: list[Queued] = []
+        self._folded = False
+
+    def compose(self) -> ComposeResult:
+        yield self._progress
+        yield self._steps
+        yield self._messages
+
+    def show(self, checklist: Checklist | None, queued: Sequence[Queued]) -> None:
+        if checklist != self._checklist:
+            self._checklist = checklist
+            self._draw_checklist()
+        if list(queued) != self._queued:
+            self._queued = list(queued)
+            self._draw_queue()
+
+    def toggle(self) -> None:
+        self._folded = not self._folded
+        self._draw_checklist()
+
+    def _draw_checklist(self) -> None:
+        items = self._checklist.items if self._checklist else []
+        left = [i for i, item in enumerate(items) if item.state not in ("complete", "skipped")]
+        self._progress.display = bool(left)
+        self._steps.display = bool(left) and not self._folded
+        if not left:
+            return
+        now = next((index for index in left if items[index].state != "todo"), left[0])
+        first = max(0, min(now - 1, len(items) - SHOWN_STEPS))
+        self._steps.show(Checklist(items=items[first : first + SHOWN_STEPS]))
+        key = key_for(self, "chat.checklist")
+        rest = f" · {one_line(items[now].text)}" if self._folded else f" · {key} folds"
+        done = f"{len(items) - len(left)} of {len(items)} done"
+        self._progress.update(Content.assemble((done, "bold"), (rest, "$text-muted")))
+
+    def _draw_queue(self) -> None:
+        lines = [
+            Content.assemble(("queued › ", "$accent"), plain(one_line(message.text[:400])))
+            for message in self._queued[-SHOWN_MESSAGES:]
+        ]
+        more = len(self._queued) - len(lines)
+        hint = (
+            f"{'and ' + str(more) + ' more · ' if more else ''}sent at the next step · ↑ takes back"
+        )
+        self._messages.update(Content("\n").join([*lines, Content.styled(hint, "$text-muted")]))
+        self._messages.display = bool(lines)

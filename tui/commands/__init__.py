@@ -1,0 +1,1 @@
+"""Slash commands: their table, what each does, and the palette."""

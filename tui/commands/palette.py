@@ -1,0 +1,30 @@
+"""Every command and every key of the chat, by search."""
+
+from textual.binding import Binding
+
+from ..bridge import Bridge
+from ..composer.draft import Draft
+from ..dialogs.picker import Picker
+from ..keys import key_for
+from ..menu import Entry
+from .table import available
+
+
+async def show_palette(bridge: Bridge) -> None:
+    app = bridge.app
+    actions = {
+        binding.id: (owner, binding)
+        for owner in (app.main, app.main.panes, bridge.chat, app)
+        for binding in owner.BINDINGS
+        if isinstance(binding, Binding) and binding.id
+        if binding.id not in ("app.palette", "app.help", "app.quit", "chat.cancel")
+    }
+    entries = [command.entry for command in available(bridge)]
+    for name, (owner, binding) in actions.items():
+        entries.append(Entry(name, key_for(owner, name), binding.tooltip or binding.description))
+    chosen = await app.push_screen_wait(Picker("Palette", entries, verb="run"))
+    if chosen in actions:
+        owner, binding = actions[chosen]
+        await app.run_action(binding.action, owner)
+    elif chosen:
+        bridge.chat.outbox.put_nowait(Draft(chosen))

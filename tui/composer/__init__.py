@@ -1,0 +1,1 @@
+"""Where the user writes: the editor, its history, folded pastes and completion."""

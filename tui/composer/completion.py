@@ -1,0 +1,68 @@
+"""The list that opens over the composer for `/commands` and `@files`."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..menu import Entry, Menu, rank
+
+MAX_FILES = 200_000
+MAX_SHOWN = 50
+
+_COMMAND = re.compile(r"/[\w:-]*")
+_MENTION = re.compile(r'(?<![A-Za-z0-9_.@`/\\-])@(?:"[^"]*|[^\s":]*)$')
+
+
+def word_before(line: str, at_start: bool) -> str:
+    """The command or mention that ends `line`, or "" if there is none."""
+    match = (at_start and _COMMAND.fullmatch(line)) or _MENTION.search(line[-300:])
+    return match[0] if match else ""
+
+
+def mention(path: str) -> str:
+    return f'@"{path}"' if re.search(r"[\s，。；：！？、）]", path) else f"@{path}"
+
+
+class Completions(Menu):
+    DEFAULT_CSS = "Completions { display: none; max-height: 8; background: $surface; }"
+
+    def __init__(self, workspace: Path) -> None:
+        super().__init__()
+        self.workspace = workspace
+        self.commands: Sequence[Entry] = ()
+        self.aliases: dict[str, str] = {}
+        self.word = ""  # what the entries complete
+        self._files: asyncio.Future[list[str]] | None = None
+
+    def offer(self, word: str) -> None:
+        self.workers.cancel_node(self)
+        if not word.startswith("@"):
+            self._files = None  # each mention sees the files as they are when it starts
+        if word.startswith("@"):
+            self.run_worker(self._offer_files(word))
+        elif word:
+            names = [entry.value[1:] for entry in self.commands]
+            query = self.aliases.get(word[1:], word[1:])
+            self._open(word, [self.commands[index] for index in rank(query, names, len(names))])
+        else:
+            self._open("", [])
+
+    async def _offer_files(self, word: str) -> None:
+        if self._files is None:
+            self._files = asyncio.ensure_future(asyncio.to_thread(_list, self.workspace))
+        files = await asyncio.shield(self._files)
+        best = await asyncio.to_thread(rank, word.lstrip('@"'), files, MAX_SHOWN)
+        self._open(word, [Entry(mention(files[index]), files[index]) for index in best])
+
+    def _open(self, word: str, entries: list[Entry]) -> None:
+        self.word = word
+        if entries or self.entries:
+            self.show(entries)
+            self.display = bool(entries)
+
+
+def _list(workspace: Path) -> list[str]:
+    from ...executors.files.ignore import list_files
+
+    return list_files(workspace, MAX_FILES)

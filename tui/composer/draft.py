@@ -1,0 +1,33 @@
+"""A message as it stands in the composer, with long pastes folded out of sight."""
+
+import re
+from dataclasses import dataclass, field
+
+from ..text import plural
+
+FOLD_LINES = 10
+FOLD_CHARACTERS = 2000
+
+LABEL = re.compile(r"\[Paste #\d+: [\d,]+ (?:line|character)s\]")
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str  # commands and mentions count only here, never inside a folded paste
+    pastes: dict[str, str] = field(default_factory=dict[str, str])  # by the label in `text`
+
+    @property
+    def whole(self) -> str:
+        return self.unfold(self.text)
+
+    def unfold(self, part: str) -> str:
+        return LABEL.sub(lambda label: self.pastes.get(label[0], label[0]), part)
+
+
+def fold_label(text: str, number: int) -> str | None:
+    """What stands for a paste in the composer, if it is long enough to fold."""
+    lines = text.count("\n") + (not text.endswith("\n"))
+    if lines <= FOLD_LINES and len(text) <= FOLD_CHARACTERS:
+        return None
+    amount = plural(lines, "line") if lines > 1 else plural(len(text), "character")
+    return f"[Paste #{number}: {amount}]"

@@ -1,0 +1,167 @@
+"""A question with a few answers, each one key away."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from ..text import plain
+from .base import Dialog
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    key: str
+    label: str
+    detail: str = ""
+    asks: str = ""  # the words to ask for before this answer is given
+    needs_text: bool = False
+
+
+@dataclass(frozen=True)
+class Chosen:
+    name: str
+    text: str = ""
+
+
+class Prompt(Vertical, can_focus=True):
+    DEFAULT_CSS = """
+    Prompt {
+        height: auto;
+        & > .body { height: auto; scrollbar-size-vertical: 1; }
+        & > #choices { margin-top: 1; }
+        & > Input { display: none; }
+    }
+    """
+    BINDINGS = [
+        Binding("enter", "choose", "Choose"),
+        Binding("up", "step(-1)", "Move", key_display="↑↓"),
+        Binding("down", "step(1)", show=False),
+        Binding("pageup", "page(-1)", show=False),
+        Binding("pagedown", "page(1)", show=False),
+        Binding("escape", "back", show=False),
+    ]
+
+    def __init__(self, intro: Content, body: Widget | None, choices: Sequence[Choice]) -> None:
+        super().__init__()
+        self.answer: asyncio.Future[Chosen] = asyncio.get_running_loop().create_future()
+        self.body = body
+        self._intro = Static(intro)
+        self._intro.display = bool(intro)
+        self._choices = choices
+        self._cursor = 0
+        self._list = Static(id="choices")
+        self._words = Input(compact=True)
+
+    def compose(self) -> ComposeResult:
+        yield self._intro
+        if self.body:
+            self.body.can_focus = False
+            yield self.body.add_class("body")
+        yield self._list
+        yield self._words
+
+    def on_mount(self) -> None:
+        self._draw()
+
+    def fit(self, height: int) -> None:
+        """Shrink the body, never the answers, to stay within `height` rows."""
+        if self.body:
+            rest = self._intro.size.height + self._list.size.height + 1 + self._words.display
+            self.body.styles.max_height = max(2, height - rest)
+
+    def on_focus(self) -> None:
+        self._words.display = False
+        self._draw()
+
+    def on_blur(self) -> None:
+        self._draw()
+
+    def on_key(self, event: events.Key) -> None:
+        keys = [choice.key for choice in self._choices]
+        if event.key in keys and self.screen.focused is self:
+            event.stop()
+            self.action_pick(keys.index(event.key))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        event.stop()
+        choice = self._choices[self._cursor]
+        if event.value.strip() or not choice.needs_text:
+            self._give(Chosen(choice.name, event.value.strip()))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "back":
+            return self._words.display
+        return action != "page" or bool(self.body and self.body.max_scroll_y)
+
+    def action_back(self) -> None:
+        self.screen.set_focus(self)
+
+    def action_step(self, rows: int) -> None:
+        self._cursor = (self._cursor + rows) % len(self._choices)
+        self.screen.set_focus(self)
+        self._draw()
+
+    def action_page(self, direction: int) -> None:
+        if self.body:
+            self.body.scroll_relative(
+                y=direction * max(1, self.body.size.height - 1), animate=False
+            )
+
+    def action_choose(self) -> None:
+        self.action_pick(self._cursor)
+
+    def action_pick(self, index: int) -> None:
+        self._cursor = index
+        choice = self._choices[index]
+        if choice.asks:
+            self._words.placeholder = choice.asks
+            self._words.display = True
+            self.screen.set_focus(self._words)
+            self._draw()
+        else:
+            self._give(Chosen(choice.name))
+
+    def _give(self, chosen: Chosen) -> None:
+        if not self.answer.done():
+            self.answer.set_result(chosen)
+
+    def _draw(self) -> None:
+        live = self.screen.focused in (self, self._words)
+        lines: list[Content] = []
+        for index, choice in enumerate(self._choices):
+            here = live and index == self._cursor
+            line = Content.assemble(
+                ("▸ " if here else "  ", "$primary"),
+                (choice.key, "bold $primary" if live else "$text-muted"),
+                "  ",
+                plain(choice.label, "bold" if here else "" if live else "$text-muted"),
+                plain(f" {choice.detail}", "$accent" if live else "$text-muted"),
+            )
+            lines.append(line)
+        self._list.update(Content("\n").join(lines))
+
+
+class Confirm(Dialog[str]):
+    """A prompt that the user's own key or command opened. Dismissed with a choice's name."""
+
+    def __init__(self, heading: str, intro: Content, choices: Sequence[Choice]) -> None:
+        super().__init__(heading, "Esc back")
+        self._prompt = Prompt(intro, None, choices)
+
+    def parts(self) -> ComposeResult:
+        yield self._prompt
+
+    def on_mount(self) -> None:
+        self.run_worker(self._await_answer())
+
+    async def _await_answer(self) -> None:
+        self.finish((await self._prompt.answer).name)

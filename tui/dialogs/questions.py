@@ -1,0 +1,177 @@
+"""Questions that the user did not ask for: approvals, plans, limits and trust.
+
+They open over the composer and not as a dialog, so the panes and Esc stay within reach. One takes
+the focus only from an empty composer and a quiet keyboard, so typing can never answer it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual.containers import Vertical
+from textual.content import Content
+
+from ...core.commands import Answer
+from ...core.events import Question
+from ...core.views import View
+from ..keys import key_for
+from ..text import plain, plural, visible
+from ..views import ViewPane
+from .base import Sheet
+from .prompt import Choice, Chosen, Prompt
+
+if TYPE_CHECKING:
+    from ..app import AgentApp
+
+MAX_LABEL = 160  # characters of a title
+
+_CHOICES = {
+    ("approval", "once"): Choice("once", "y", "Yes, once"),
+    ("approval", "no"): Choice("no", "n", "No", asks="Tell the agent why, or just press Enter"),
+    ("plan", "run"): Choice("run", "y", "Run the plan"),
+    ("plan", "amend"): Choice(
+        "amend", "a", "Amend it", asks="What should change?", needs_text=True
+    ),
+    ("plan", "no"): Choice("no", "n", "No"),
+    ("step", "retry"): Choice("retry", "r", "Retry the step"),
+    ("step", "skip"): Choice("skip", "s", "Skip it"),
+    ("step", "replan"): Choice("replan", "p", "Plan again"),
+    ("step", "stop"): Choice("stop", "n", "Stop"),
+    ("limit", "continue"): Choice("continue", "y", "Go on"),
+    ("limit", "stop"): Choice("stop", "n", "Stop"),
+}
+_HEADINGS = {"approval": "Approve", "plan": "Plan", "step": "A step failed", "limit": "Limit"}
+
+
+class Questions(Vertical):
+    DEFAULT_CSS = """
+    Questions {
+        display: none;
+        height: auto;
+        padding: 0 1;
+        border: round $warning;
+        border-title-style: bold;
+        border-subtitle-color: $foreground;
+        &.-warning { border: heavy $error; }
+    }
+    """
+
+    def __init__(self, app: AgentApp) -> None:
+        super().__init__()
+        self._host = app
+        self.prompt: Prompt | None = None
+        self.armed = False  # it has been in sight long enough to be answered
+        self._asking: str | None = None
+        self._whole: tuple[str, View] | None = None
+
+    def put(self, question: Question | None, answer: Callable[[Answer], None]) -> None:
+        """Show the session's oldest open question, in place of any other."""
+        if (question and question.id) != self._asking:
+            self._asking = question and question.id
+            self.workers.cancel_group(self, "question")
+            if question:
+                self.run_worker(self._relay(question, answer), group="question")
+
+    async def ask(
+        self,
+        heading: str,
+        intro: Content,
+        view: View | None,
+        choices: Sequence[Choice],
+        *,
+        warning: bool = False,
+    ) -> Chosen:
+        self._close()
+        body = view and ViewPane(view, exact=True)
+        self.prompt = prompt = Prompt(intro, body, choices)
+        prompt.can_focus = False
+        self._whole = view and (heading, view)
+        self.border_title = plain(heading)
+        self.set_class(warning, "-warning")
+        self.display = True
+        try:
+            await self.mount(prompt)
+            self.run_worker(self._arm(), group="arm")
+            return await prompt.answer
+        finally:
+            if self.prompt is prompt:
+                self._close()
+
+    def take_focus(self) -> bool:
+        if self.prompt and self.armed:
+            self.screen.set_focus(self.prompt)
+        return self.armed
+
+    def enlarge(self) -> bool:
+        """Show the open question's diff or command on the whole screen."""
+        if self.prompt and self._whole:
+            heading, view = self._whole
+            self._host.push_screen(Sheet(heading, ViewPane(view, exact=True)))
+        return bool(self.prompt and self._whole)
+
+    def on_mount(self) -> None:
+        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
+
+    def on_descendant_focus(self) -> None:
+        self._fit()
+
+    def on_descendant_blur(self) -> None:
+        self._fit()
+
+    async def _relay(self, question: Question, answer: Callable[[Answer], None]) -> None:
+        choices = [_choice(question, name, place) for place, name in enumerate(question.choices)]
+        heading, intro = _HEADINGS[question.kind], _intro(question)
+        chosen = await self.ask(heading, intro, question.view, choices, warning=question.warning)
+        answer(Answer(id=question.id, choice=chosen.name, text=chosen.text))
+
+    async def _arm(self) -> None:
+        await self._host.keyboard.quiet()
+        if prompt := self.prompt:
+            self.armed = prompt.can_focus = True
+            composer = self._host.main.chat.composer
+            if self.screen.focused is composer and not composer.text and self.screen.is_active:
+                self.take_focus()
+            self._fit()
+
+    def _fit(self) -> None:
+        if not (prompt := self.prompt) or not prompt.is_mounted:
+            return
+        prompt.fit(max(12, self._host.main.chat.size.height * 3 // 4) - 2)
+        hints: list[str] = []
+        if prompt.body and (hidden := prompt.body.max_scroll_y):
+            hints.append(f"{plural(hidden, 'more line')}: PgDn, or {key_for(self, 'chat.expand')}")
+        if self.armed and not prompt.has_focus_within:
+            hints.append(f"{key_for(self._host.main.chat.composer, 'chat.complete')} to answer")
+        self.border_subtitle = Content(" · ".join(hints))
+
+    def _close(self) -> None:
+        self.workers.cancel_group(self, "arm")
+        prompt, self.prompt, self.armed, self.display = self.prompt, None, False, False
+        self.border_subtitle = ""
+        if prompt and self._host.is_running:
+            if prompt.has_focus_within:
+                self.screen.set_focus(self._host.main.chat.composer)
+            prompt.display = False
+            prompt.remove()
+
+
+def _choice(question: Question, name: str, place: int) -> Choice:
+    if name == "always":
+        return Choice(name, "a", "Always allow", _line(", ".join(question.rules)))
+    return _CHOICES.get((question.kind, name)) or Choice(name, str(place + 1), name.capitalize())
+
+
+def _intro(question: Question) -> Content:
+    title = _line(question.title)
+    if question.view and len(title) > MAX_LABEL:  # the view has all of it
+        title = title[:MAX_LABEL] + "…"
+    lines = [plain(title, "bold")]
+    if question.reason:
+        mark, style = ("Warning: ", "bold $error") if question.warning else ("", "$text-muted")
+        lines.append(plain(mark + _line(question.reason), style))
+    return Content("\n").join(lines)
+
+
+def _line(text: str) -> str:
+    return visible(text).replace("\n", "␊").replace("\t", "␉")

@@ -1,0 +1,135 @@
+"""The first run: choose a model, try it and save it. Nothing is downloaded without consent."""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from pydantic import SecretStr, ValidationError
+from textual.content import Content
+
+from ...core.config.settings import ModelSettings
+from ...core.errors import AgentError, UsageError
+from ...core.models.endpoints import NotConfigured, resolve
+from ..bridge import Bridge
+from ..menu import Entry
+from ..text import plain, size
+from .base import TextEntry
+from .picker import Picker
+from .prompt import Choice
+from .wait import Wait
+
+TITLE = "Set up a model"
+
+
+async def set_up(bridge: Bridge, reason: NotConfigured) -> None:
+    """Return once a model is saved. If the user gives up, `reason` is raised."""
+    from ...core.models import setup
+
+    app = bridge.app
+    app.main.status.say("looking for models")
+    offers = await setup.discover(bridge.project.settings)
+    entries = [Entry(str(n), offer.label, offer.detail) for n, offer in enumerate(offers)]
+    entries += [
+        Entry("url", "Another server", "any OpenAI-compatible URL, with or without a key"),
+        Entry("local", "Embedded model", "runs on this machine and needs no key"),
+    ]
+    app.main.status.say("no model yet")
+    await app.keyboard.quiet()
+    problem = ""
+    while True:
+        intro = plain("Which model should agent-tui use? Your choice is tested, then saved.")
+        if problem:
+            intro = Content.assemble(intro, "\n\n", plain(f"That failed: {problem}", "$error"))
+        if not (chosen := await app.push_screen_wait(Picker(TITLE, entries, intro=intro))):
+            raise reason
+        try:
+            if chosen == "local":
+                api = ModelSettings(local="default") if await download(bridge, "default") else None
+            elif chosen == "url":
+                api = await _ask_for_server(bridge)
+                api = api and await _with_model(bridge, api, [])
+            else:
+                api = await _with_model(bridge, offers[int(chosen)].api, offers[int(chosen)].models)
+            if api and await _try_and_save(bridge, api):
+                return
+            problem = ""
+        except AgentError as error:
+            problem = str(error)
+
+
+async def ensure_downloaded(bridge: Bridge, name: str | None) -> bool:
+    """Whether the model of that name is ready: it is not embedded, or is on disk by now."""
+    local = resolve(bridge.project.settings, name).settings.local
+    return not local or await download(bridge, local)
+
+
+async def download(bridge: Bridge, local: str) -> bool:
+    from ...core.models import embedded
+
+    app, heading = bridge.app, "Embedded model"
+    if not (wanted := await embedded.missing(local)):
+        return True
+    intro = plain(f"{wanted.file} from {wanted.repo} is not on this machine yet.")
+    choices = [Choice("yes", "y", f"Download {size(wanted.size)}"), Choice("no", "n", "Not now")]
+    if (await bridge.questions.ask(heading, intro, None, choices)).name != "yes":
+        return False
+    wait = Wait(heading, f"Downloading {wanted.file}. If you cancel, the next try resumes.")
+
+    async def fetch() -> bool:
+        await embedded.download(wanted, wait.progress)
+        return True
+
+    return bool(await wait.during(app, fetch()))
+
+
+async def _ask_for_server(bridge: Bridge) -> ModelSettings | None:
+    ask = bridge.app.push_screen_wait
+    if not (
+        url := await ask(TextEntry(TITLE, "The server's URL, such as https://api.example.com/v1"))
+    ):
+        return None
+    try:
+        api = ModelSettings(base_url=url)
+    except ValidationError:
+        raise UsageError("That is not a URL. Start it with http:// or https://.") from None
+    key = await ask(TextEntry(TITLE, "Its API key, or nothing if it needs none", secret=True))
+    if key is None:
+        return None
+    return api.model_copy(update={"api_key": SecretStr(key)}) if key else api
+
+
+async def _with_model(bridge: Bridge, api: ModelSettings, names: list[str]) -> ModelSettings | None:
+    from ...core.models import setup
+
+    async def load() -> list[Entry]:
+        return [Entry(name, name) for name in names or await setup.models_at(api)]
+
+    picker = Picker(TITLE, [], intro="Choose the model, or type its name.", load=load, free=True)
+    name = names[0] if len(names) == 1 else await bridge.app.push_screen_wait(picker)
+    return api.model_copy(update={"model": name}) if name else None
+
+
+async def _try_and_save(bridge: Bridge, api: ModelSettings) -> bool:
+    from ...core.models import setup
+
+    wait = Wait(TITLE, f"Testing {api.model or 'the embedded model'} with one small request…")
+    if not (verdict := await wait.during(bridge.app, _try_out(api))):
+        return False
+    file = await asyncio.to_thread(setup.save, api)
+    bridge.project = await asyncio.to_thread(bridge.project.reload)
+    bridge.app.tell(f"{verdict} Saved in {file}")
+    return True
+
+
+async def _try_out(api: ModelSettings) -> str:
+    from ...core.models import setup
+    from ...executors.processes import Supervisor
+
+    if not api.local:
+        return await setup.try_out(api)
+    with tempfile.TemporaryDirectory(prefix="agent-tui-") as folder:
+        supervisor = Supervisor(Path(folder))
+        try:
+            return await setup.try_out(api, supervisor)
+        finally:
+            await supervisor.close()

@@ -1,0 +1,51 @@
+"""Something slow that the user can give up on."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+from textual.app import App, ComposeResult
+from textual.content import Content
+from textual.widgets import Static
+
+from ..text import plain, size
+from .base import Dialog
+
+Result = TypeVar("Result")
+
+BAR = 30
+
+
+class Wait(Dialog[None]):
+    def __init__(self, heading: str, doing: str) -> None:
+        super().__init__(heading, "Esc cancel")
+        self._doing = plain(doing)
+        self._text = Static(self._doing)
+        self._job: asyncio.Future[Any] | None = None
+
+    def parts(self) -> ComposeResult:
+        yield self._text
+
+    async def during(self, app: App[Any], job: Awaitable[Result]) -> Result | None:
+        """Show the dialog until `job` ends. None means that the user cancelled it."""
+        self._job = task = asyncio.ensure_future(job)
+        try:
+            await app.push_screen(self)
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+        # Help or another dialog may have been opened over this one.
+        while self in app.screen_stack:
+            await app.pop_screen()
+        return None if task.cancelled() else task.result()
+
+    def progress(self, done: int, total: int) -> None:
+        share = done / total if total else 0
+        filled = round(share * BAR)
+        bar = Content.assemble(("▰" * filled, "$primary"), ("▱" * (BAR - filled), "$text-muted"))
+        figures = f" {share:.0%}  {size(done)} of {size(total)}"
+        self._text.update(Content.assemble(self._doing, "\n\n", bar, figures))
+
+    def action_cancel(self) -> None:
+        if self._job:
+            self._job.cancel()

@@ -1,0 +1,142 @@
+"""Textual's terminal driver, changed where it would lose input, hang or wake for nothing."""
+
+import codecs
+import contextlib
+import os
+import re
+import select
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from textual import _xterm_parser, constants, events
+from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
+
+PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
+SAVE_TITLE, RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
+
+# Asked to report every key as a sequence, as Textual does, some terminals drop what an input
+# method commits. The protocol's first level leaves text alone and still has Shift+Enter.
+_KITTY_ON = re.compile(r"\x1b\[>\d+u")
+_KITTY_FIRST_LEVEL = "\x1b[>1u"
+# Five Chinese characters sent as one sequence are past Textual's limit of 32.
+_xterm_parser._MAX_SEQUENCE_SEARCH_THRESHOLD = 4096  # pyright: ignore[reportPrivateUsage]
+
+
+class InputParser:
+    """Takes pastes out whole, since Textual types whatever follows an escape character in one."""
+
+    def __init__(self) -> None:
+        self._keys = _xterm_parser.XTermParser()
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._paste: list[str] | None = None
+        self._held = ""  # what may be the first part of a marker
+
+    def feed(self, data: bytes) -> Iterator[Message]:
+        text, self._held = self._held + self._decode(data), ""
+        while text:
+            marker = PASTE_START if self._paste is None else PASTE_END
+            head, found, text = text.partition(marker)
+            if not found and (cut := head.rfind("\x1b")) >= 0 and marker.startswith(head[cut:]):
+                head, self._held = head[:cut], head[cut:]
+            if self._paste is None:
+                yield from self._keys.feed(head) if head else ()
+                self._paste = [] if found else None
+            else:
+                self._paste.append(head)
+                if found:
+                    yield events.Paste("".join(self._paste))
+                    self._paste = None
+
+    def pause(self) -> Iterator[Message]:
+        """Nothing has come for a moment, so what was held back does not start a paste."""
+        if self._paste is None and self._held:
+            held, self._held = self._held, ""
+            yield from self._keys.feed(held)
+        yield from self._keys.tick()
+
+
+class _Stop(threading.Event):
+    """An event that `select` can wait for, so that the input thread need not poll."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reader, self._writer = os.pipe()
+
+    def set(self) -> None:
+        super().set()
+        os.write(self._writer, b".")
+
+
+class _Output:
+    """A write to a closed terminal would end the writer thread, and later ones would block."""
+
+    def write(self, text: str) -> None:
+        with contextlib.suppress(OSError):
+            data = memoryview(text.encode(errors="replace"))
+            while data:
+                select.select([], [2], [])
+                with contextlib.suppress(BlockingIOError):
+                    data = data[os.write(2, data) :]
+
+    def flush(self) -> None:
+        pass
+
+
+class TerminalDriver(LinuxDriver):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._file: Any = _Output()
+        self.exit_event = self._stop = _Stop()
+        self._drawing = False
+        self._title = ""
+
+    def set_title(self, title: str) -> None:
+        if title != self._title:
+            self._title = title
+            self.write(f"\x1b]2;{title}\x07")
+
+    def write(self, data: str) -> None:
+        # While an editor has the terminal the agent works on, but nothing of ours may be drawn.
+        if self._drawing:
+            super().write(_KITTY_FIRST_LEVEL if _KITTY_ON.fullmatch(data) else data)
+
+    def start_application_mode(self) -> None:
+        if self._drawing:  # a SIGCONT with no suspension before it
+            return
+        self._drawing = True
+        super().start_application_mode()
+        self._drawing = self._writer_thread is not None and self._writer_thread.is_alive()
+        self.write(SAVE_TITLE + (f"\x1b]2;{self._title}\x07" if self._title else ""))
+
+    def stop_application_mode(self) -> None:
+        self.write(RESTORE_TITLE)
+        super().stop_application_mode()
+        self._drawing = False
+
+    def run_input_thread(self) -> None:
+        parser = InputParser()
+        pauses = 0  # how many more to report: after them, the thread sleeps until there is input
+        while not self._stop.is_set():
+            timeout = constants.ESCAPE_DELAY / 4 if pauses else None
+            ready, _, _ = select.select([self.fileno, self._stop.reader], [], [], timeout)
+            if self._stop.reader in ready:
+                os.read(self._stop.reader, 64)
+                continue
+            if not ready:
+                messages, pauses = parser.pause(), pauses - 1
+            elif data := self._read():
+                messages, pauses = parser.feed(data), 6
+            else:  # the terminal is gone, though perhaps no hang-up was sent to us
+                os.kill(os.getpid(), signal.SIGHUP)
+                return
+            for message in messages:
+                self.process_message(message)
+
+    def _read(self) -> bytes:
+        try:
+            return os.read(self.fileno, 65536)
+        except OSError:
+            return b""

@@ -30,6 +30,11 @@ def clean(text: str) -> str:
     return _SURROGATE.sub("\ufffd", _CONTROL.sub("", text))
 
 
+def hidden(text: str) -> list[tuple[int, int]]:
+    """Where the sequences and control characters are, which `clean` would drop."""
+    return [match.span() for match in re.finditer(f"{_SEQUENCE.pattern}|{_CONTROL.pattern}", text)]
+
+
 def visible(text: str) -> str:
     """Show every control, bidi and invisible character, for text that is to be approved."""
     return _UNUSUAL.sub(lambda match: _reveal(match[0]), text)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING
 
+from ...core.display.markdown import parse
 from ...core.display.syntax import LONG_PASSAGE, Span, passage_length
 from ..text import clean
 from ..views.code import code_rows
@@ -13,7 +13,6 @@ from ..views.rows import Row, Spans, indent, text_of, wrap
 from ..views.table import table_rows
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
 LONG_PIECE = 40  # lines of one list, table or paragraph, after which it is drawn in parts
@@ -97,7 +96,7 @@ class Markdown:
             lines.append(line)
             start = end
         source = clean("".join(lines))
-        return _blocks(_parse(source), self.width) if source.strip() else [], start, following
+        return _piece(source, self.width) if source.strip() else [], start, following
 
 
 def _lines(text: str, start: int) -> Iterator[tuple[str, int]]:
@@ -129,22 +128,12 @@ def _parting(lines: list[str], line: str) -> _Carry | None:
     return _Carry()
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    # A definition would vanish from the text, and its uses may be in another piece.
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 40}).disable("reference")
-    return parser.enable(["table", "strikethrough"])
-
-
-def _parse(source: str) -> "list[SyntaxTreeNode]":
+def _piece(source: str, width: int) -> list[Row]:
     from markdown_it.tree import SyntaxTreeNode
 
-    try:
-        return SyntaxTreeNode(_parser().parse(source)).children
-    except RecursionError:  # hundreds of nested emphasis marks
-        return SyntaxTreeNode(_parser().parse(re.sub(r"([*_~])", r"\\\1", source))).children
+    if (tokens := parse(source)) is None:
+        return wrap([(source.expandtabs(4).strip("\n"), "")], width)
+    return _blocks(SyntaxTreeNode(tokens).children, width)
 
 
 def _blocks(nodes: "list[SyntaxTreeNode]", width: int, *, tight: bool = False) -> list[Row]:
@@ -209,7 +198,7 @@ def _inline(node: "SyntaxTreeNode", role: str = "") -> list[Span]:
             inside = _inline(child, f"{role} {_STYLES.get(child.type, '')}")
             spans += inside
             # A link's address is always shown, so that its words cannot disguise it.
-            address = child.type != "inline" and (child.attrs.get("href") or child.attrs.get("src"))
+            address = child.attrs.get("href")
             if address and address != text_of(inside):
                 spans.append((f" ({address})", "muted"))
     return spans

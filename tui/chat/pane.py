@@ -25,6 +25,8 @@ SLOWEST_POLL = 1.0  # for a command in sight that prints nothing
 class ChatPane(RowView):
     """Events in, rows out. It runs a timer only while something in sight can change."""
 
+    MARGIN = 1
+
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.tail: Tail = _no_tail
@@ -32,6 +34,7 @@ class ChatPane(RowView):
         self.look = Look(lambda process, lines: self.tail(process, lines))
         self.window = Window(self.fold.entries, self.look)
         self.frame: list[tuple[Place, Row]] = []
+        self.is_behind = False  # events have come since the last update
         self._timer: Timer | None = None
         self._due = 0.0
         self._updated = 0.0
@@ -49,7 +52,7 @@ class ChatPane(RowView):
 
     def feed(self, event: Event) -> None:
         self.fold.feed(event)
-        self._poll = PERIOD
+        self.is_behind, self._poll = True, PERIOD
         self._wake(max(self._updated + PERIOD - time.monotonic(), 0.001))
 
     def page(self, direction: int) -> None:
@@ -94,7 +97,7 @@ class ChatPane(RowView):
 
     def _room(self) -> tuple[int, int]:
         width, height = self.scrollable_content_region.size
-        return width - 2, height - self.reserved()  # a cell of margin on each side
+        return width - 2 * self.MARGIN, height - self.reserved()
 
     def _lay_out(self) -> None:
         width, height = self._room() if self.is_mounted else (0, 0)
@@ -105,7 +108,7 @@ class ChatPane(RowView):
             self.window.reshape(width, all_open=self.look.all_open)
             self._selection = None
         self.window.height = height
-        self.frame = self.window.frame()
+        self.frame, self.is_behind = self.window.frame(), False
         self._place_scroll_bar()
         if any(map(self.look.moves, self._in_sight())):
             self._wake(self._poll)

@@ -28,7 +28,9 @@ def _bars(data: list[tuple[str, float]], width: int) -> list[Row]:
     digits = max(len(figure(value)) for _, value in data)
     room = max(width - names - digits - 2, 1)
     *places, zero = scale([value for _, value in data], from_zero=True)
-    axis = round(zero * room)
+    # Each side of the axis that has a value keeps a cell for it.
+    signs = {value > 0 for _, value in data if value}
+    axis = max(min(round(zero * room), room - (True in signs)), int(False in signs))
     rows: list[Row] = []
     for (label, value), place in zip(data, places, strict=True):
         if value < 0:

@@ -41,7 +41,7 @@ def diff_rows(diff: str, path: str, width: int, safe: Sanitiser) -> list[Row]:
 
 def _safe_line(line: str, safe: Sanitiser) -> str:
     line = safe(line).removesuffix("\n").replace("\n", " ")
-    return line[:1] + line[1:].expandtabs(4)
+    return line[:1].expandtabs(4) + line[1:].expandtabs(4)
 
 
 def _hunk_rows(lines: list[DiffLine], path: str, width: int, digits: int) -> list[Row]:

@@ -22,6 +22,7 @@ Point = tuple[Place, int]  # and a character of that
 class RowView(ScrollView):
     # Textual's selection counts lines from the top, which a view laid out on demand cannot know.
     ALLOW_SELECT = False
+    MARGIN = 0  # cells before each row
 
     DEFAULT_CSS = """
     RowView {
@@ -134,7 +135,10 @@ class RowView(ScrollView):
     def _point(self) -> Point | None:
         x, y = self._pointer - self.content_region.offset
         found = self.row_at(max(0, min(y, self.size.height - 1)))
-        return found and (found[0], fitting(found[1].text, x - width_of(found[1].lead)))
+        return found and (
+            found[0],
+            fitting(found[1].text, x - self.MARGIN - width_of(found[1].lead)),
+        )
 
     def _extend(self) -> None:
         """Select up to the pointer, scrolling for as long as it is held at an edge."""

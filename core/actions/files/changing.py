@@ -84,11 +84,11 @@ def edit_file(arguments: EditFile, context: CallContext) -> Proposal:
 
 def make_dir(arguments: MakeDir, context: CallContext) -> Proposal:
     target = Target.of(arguments.path, context)
+    if target.path.is_dir():
+        return target.propose(lambda: Result(f"The folder {target.name} already exists."))
 
     def work() -> Result:
-        if target.path.is_dir():
-            return Result(f"The folder {target.name} already exists.")
-        target.path.mkdir(parents=True)
+        target.path.mkdir(parents=True, exist_ok=True)
         return Result(f"Made the folder {target.name}.")
 
     return target.propose(work, writes=True)

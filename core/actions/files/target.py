@@ -101,7 +101,8 @@ class Target:
             raise error
 
         # Judged as the write would be, lest a refusal's wording tell whether the text was found.
-        return self.propose(work, writes=not self.inside or any(map(is_sensitive, self.reads)))
+        private = not self.inside or any(map(is_sensitive, self.reads))
+        return self.propose(work, writes=private and self.path.is_file())
 
 
 def _resolve(path: Path, follow: bool) -> Path:

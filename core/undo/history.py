@@ -1,0 +1,50 @@
+"""What the log says can be undone and redone."""
+
+from collections.abc import Iterable, Sequence
+
+from ..errors import AgentError
+from ..events import Event, FilesChanged, TurnStarted, UserMessage
+
+
+def turns(events: Sequence[Event]) -> list[list[FilesChanged]]:
+    """For each turn, the user's changes and those of the agent that are not undone."""
+    undone = _reverted(events)
+    grouped: list[list[FilesChanged]] = [[]]
+    for event in events:
+        if isinstance(event, TurnStarted) and not event.thread:
+            grouped.append([])
+        elif isinstance(event, FilesChanged) and _stands(event, undone):
+            grouped[-1].append(event)
+    return grouped
+
+
+def since(events: Sequence[Event], message: str) -> list[FilesChanged]:
+    """As one turn, everything from a user's message on."""
+    undone = _reverted(events)
+    for index, event in enumerate(events):
+        if isinstance(event, UserMessage) and event.id == message:
+            return [e for e in files_events(events[index:]) if _stands(e, undone)]
+    raise AgentError(f"This task has no request with the id {message}.")
+
+
+def last_undo(events: Sequence[Event]) -> FilesChanged | None:
+    redone = _reverted(events)
+    undos = (e for e in reversed(files_events(events)) if e.by == "undo" and e.id not in redone)
+    return next(undos, None)
+
+
+def files_events(events: Iterable[Event]) -> list[FilesChanged]:
+    return [event for event in events if isinstance(event, FilesChanged)]
+
+
+def _stands(event: FilesChanged, undone: set[str]) -> bool:
+    return event.by in ("agent", "user") and event.id not in undone
+
+
+def _reverted(events: Sequence[Event]) -> set[str]:
+    """An undo that was redone reverts nothing."""
+    ids: set[str] = set()
+    for event in reversed(files_events(events)):
+        if event.id not in ids:
+            ids.update(event.reverts)
+    return ids

@@ -1,0 +1,181 @@
+"""From recorded changes to a plan for taking them back, and from the plan to the disk."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from ...executors.files import diffs, text
+from ...executors.files.sensitive import is_sensitive
+from ...executors.snapshots import states
+from ...executors.snapshots.states import Change, Saver, State, same, unsaved
+from ...executors.snapshots.store import Store
+from ..errors import AgentError
+from ..events import FileChange, FilesChanged
+
+MAX_DIFFS = 200
+MAX_DIFF = 20_000  # characters for one file
+MAX_ALL_DIFFS = 200_000
+MAX_DIFFED_BYTES = 2 * 2**20
+CHANGED = "it has changed since"
+_RAW = "\ufffd"  # starts a percent-encoded path, since JSON cannot hold a name that is not UTF-8
+
+
+@dataclass(frozen=True)
+class Restoration:
+    """What an undo or a redo would do now."""
+
+    by: Literal["undo", "redo"]
+    changes: list[FileChange]
+    skipped: dict[str, str]  # why each of these paths is left alone
+    reverts: list[str]
+    steps: list[Change] = field(repr=False)  # `changes`, and the folders that they imply
+
+
+def plan(
+    by: Literal["undo", "redo"], events: list[FilesChanged], workspace: Path, saver: Saver
+) -> Restoration:
+    ours = [event for event in events if event.by != "user"]
+    wanted, interleaved = net(ours)
+    skipped = {
+        change.path: "it changed while no action was running"
+        for event in events
+        if event.by == "user"
+        for change in event.changes
+        if _on_disk(change.path) not in wanted and not change.path.endswith("/")
+    }
+    steps: list[Change] = []
+    for path, change in wanted.items():
+        target, now = change.before, saver.state(workspace, path)
+        if same(now, target) or (same(change.after, target) and path not in interleaved):
+            continue
+        if unsaved(target) or unsaved(change.after):
+            why = "it was too large to save, or unreadable"
+        elif not same(now, change.after):
+            why = CHANGED
+        elif path in interleaved:
+            why = "it was also edited between the agent's changes"
+        elif (id := states.content_id(target)) and not saver.store.has(id):
+            why = "its saved copy is gone"
+        else:
+            steps.append(Change(path, now, target))
+            continue
+        skipped[_in_log(path)] = why
+    going = {step.path.rstrip("/") for step in steps if step.after is None}
+    for step in sorted(steps, key=lambda step: step.path, reverse=True):
+        if step.path.endswith("/") and step.after is None and _keeps(workspace, step.path, going):
+            going.remove(step.path.rstrip("/"))
+            steps.remove(step)
+            skipped[_in_log(step.path)] = "it holds other files"
+    shown = describe(without_implied(steps), saver.store)
+    return Restoration(by, shown, skipped, [event.id for event in ours], steps)
+
+
+def carry_out(
+    restoration: Restoration, leave_out: Iterable[str], workspace: Path, saver: Saver
+) -> tuple[list[FileChange], dict[str, str]]:
+    """The changes that were made, and why others could not be."""
+    left = {_on_disk(path) for path in leave_out}
+    steps = [step for step in restoration.steps if not left & {step.path, *_folders(step.path)}]
+    # A folder that came or went only for the sake of files that are left out is left out too.
+    above = {folder for path in left for folder in _folders(path)}
+    filled = {folder for s in steps if s.path not in above for folder in _folders(s.path)}
+    done: list[Change] = []
+    failed: dict[str, str] = {}
+    for step in _in_order(steps):
+        if step.path in above and (step.after is None or step.path not in filled):
+            continue
+        try:
+            now = saver.state(workspace, step.path)
+            if not same(now, step.after):  # as it is when its hard-linked twin went first
+                if not same(now, step.before):
+                    raise AgentError(CHANGED)
+                states.put_back(saver.store, workspace, step)
+            done.append(step)
+        except (AgentError, OSError) as error:
+            failed[_in_log(step.path)] = getattr(error, "strerror", None) or str(error)
+    for step in reversed(done):
+        with contextlib.suppress(OSError):
+            states.close_folder(workspace, step)
+    return describe(done, saver.store), failed
+
+
+def net(events: Iterable[FilesChanged]) -> tuple[dict[str, Change], set[str]]:
+    """Each path's first and last state, and the paths that someone else changed in between."""
+    changes: dict[str, Change] = {}
+    interleaved: set[str] = set()
+    for change in (change for event in events for change in event.changes):
+        path = _on_disk(change.path)
+        so_far = changes.get(path)
+        if so_far and not same(so_far.after, change.before):
+            repeated = same(so_far.before, change.before) and same(so_far.after, change.after)
+            if not repeated:
+                interleaved.add(path)
+        changes[path] = Change(path, (so_far or change).before, change.after)
+    return changes, interleaved
+
+
+def without_implied(changes: list[Change]) -> list[Change]:
+    """That a folder comes or goes with its files goes without saying."""
+    parents = {folder for change in changes for folder in _folders(change.path)}
+    return [c for c in changes if c.path not in parents or (c.before and c.after)]
+
+
+def describe(changes: Iterable[Change], store: Store | None) -> list[FileChange]:
+    """The changes as the log holds them: with diffs, if there is a store, up to a budget."""
+    described: list[FileChange] = []
+    room, count = MAX_ALL_DIFFS, MAX_DIFFS
+    for change in sorted(changes, key=lambda change: change.path):
+        diff = ""
+        if store and room > 0 and count > 0 and not is_sensitive(change.path):
+            with contextlib.suppress(AgentError):
+                old, new = _text(store, change.before), _text(store, change.after)
+                diff = diffs.unified(old, new, MAX_DIFF)
+            room, count = room - len(diff), count - (not change.path.endswith("/"))
+        path = _in_log(change.path)
+        described.append(FileChange(path=path, before=change.before, after=change.after, diff=diff))
+    return described
+
+
+def _text(store: Store, state: State) -> str:
+    id = states.content_id(state)
+    data = store.get(id) if id else b""
+    if unsaved(state) or len(data) > MAX_DIFFED_BYTES:
+        raise AgentError("too large for a diff")
+    content = text.decode(data).text
+    return f"symlink to {content}\n" if state and stat.S_ISLNK(states.mode_of(state)) else content
+
+
+def _in_order(steps: list[Change]) -> list[Change]:
+    """Open closed folders, clear the way from the bottom up, then build from the top down."""
+    steps = sorted(steps, key=lambda step: step.path)
+    opened = {step for step in steps if step.path.endswith("/") and step.before and step.after}
+    return [
+        *(step for step in steps if step in opened),
+        *(step for step in reversed(steps) if step.after is None),
+        *(step for step in steps if step.after is not None and step not in opened),
+    ]
+
+
+def _keeps(workspace: Path, folder: str, going: set[str]) -> bool:
+    try:
+        return any(folder + path.name not in going for path in (workspace / folder).iterdir())
+    except OSError:
+        return True
+
+
+def _folders(path: str) -> list[str]:
+    return [path[: index + 1] for index, char in enumerate(path[:-1]) if char == "/"]
+
+
+def _in_log(path: str) -> str:
+    exact = text.printable(path) == path and not path.startswith(_RAW)
+    return path if exact else _RAW + quote(os.fsencode(path))
+
+
+def _on_disk(path: str) -> str:
+    return unquote(path[1:], errors="surrogateescape") if path.startswith(_RAW) else path

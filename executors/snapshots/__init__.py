@@ -1,0 +1,1 @@
+"""Snapshots of a workspace, kept outside it, and the way back to them."""

@@ -1,0 +1,158 @@
+"""Take a snapshot. As in git's index, a file whose `stat` is unchanged is not read again."""
+
+import dataclasses
+import operator
+import os
+import stat
+import threading
+import time
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+from ..errors import AgentError
+from ..files.ignore import Ignore
+from .folders import Folder, Stamp
+from .states import Saver, unsaved
+
+MAX_DEPTH = 100
+_stamp = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
+_SECOND = 10**9
+
+
+class Stopped(AgentError):
+    """Nobody needs this snapshot any more."""
+
+
+class Scan:
+    """One pass over the workspace.
+
+    `always` and `never` are absolute paths that overrule the ignore files. With `keep`, what the
+    last snapshot held stays in, even if it has been ignored since.
+    """
+
+    def __init__(
+        self,
+        root: Path,
+        saver: Saver,
+        stop: threading.Event,
+        always: Collection[str],
+        never: Collection[str],
+        keep: bool,
+    ) -> None:
+        self._root = str(root)
+        self._ignore = Ignore(root)
+        self._saver = saver
+        self._stop = stop
+        self._always = always
+        self._never = never
+        self._keep = keep
+        self._started = time.time_ns()
+        self._salt = hash((*self._checksums(always), 0, *self._checksums(never), saver.max_file))
+
+    def run(self, last: Folder | None) -> Folder:
+        return self._folder(f"{self._root}/", last or Folder(), None, 0)
+
+    @staticmethod
+    def _checksums(paths: Collection[str]) -> list[int]:
+        return sorted(zlib.crc32(os.fsencode(path)) for path in paths)
+
+    def _folder(self, path: str, old: Folder, outer: int | None, depth: int) -> Folder:
+        """`outer` is the checksum of the rules that the parent folder was listed under."""
+        self._check()
+        fd = os.open(path[:-1], os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            status = os.fstat(fd)
+            rules = self._rules(path, old.has_rules, outer)
+            listed = _stamp(status) == old.stamp and rules == old.rules
+            unchanged = listed and self._files_unchanged(fd, old)
+        finally:
+            os.close(fd)
+        if unchanged:
+            new, inner = old, list(old.folders)
+        else:
+            new = Folder(status.st_mode, self._reliable(status))
+            names, inner = self._list(path, old, new, depth)
+            rules = self._rules(path, new.has_rules, outer)
+            new.rules = rules
+            self._read_files(path, names, old, new)
+        folders: dict[str, Folder] = {}
+        closed: list[str] = []
+        for name in inner:
+            try:
+                last = old.folders.get(name) or Folder()
+                folders[name] = self._folder(f"{path}{name}/", last, rules, depth + 1)
+            except (FileNotFoundError, NotADirectoryError):
+                pass
+            except OSError:
+                closed.append(name)
+        if unchanged and all(folders.get(name) is old.folders[name] for name in inner):
+            return old
+        left_out, stamp = new.left_out + closed, None if closed else new.stamp
+        new = dataclasses.replace(new, folders=folders, left_out=left_out, stamp=stamp)
+        return new.save(self._saver.store)
+
+    def _rules(self, path: str, own: bool, outer: int | None) -> int:
+        return self._ignore.checksum(path) ^ self._salt if own or outer is None else outer
+
+    @staticmethod
+    def _files_unchanged(fd: int, old: Folder) -> bool:
+        try:
+            return [_stamp(os.lstat(name, dir_fd=fd)) for name in old.files] == old.stamps
+        except OSError:
+            return False
+
+    def _list(self, path: str, old: Folder, new: Folder, depth: int) -> tuple[list[str], list[str]]:
+        """The names of the files and of the folders to take in."""
+        files: list[str] = []
+        folders: list[str] = []
+        with os.scandir(path) as entries:
+            for entry in entries:
+                name, is_dir = entry.name, entry.is_dir(follow_symlinks=False)
+                new.has_rules |= name in (".git", ".gitignore")
+                taken = is_dir or entry.is_symlink() or entry.is_file()
+                if taken and entry.path not in self._always and self._ignored(entry, is_dir):
+                    taken = self._keep and (name in old.files or name in old.folders)
+                    if taken:
+                        new.stamp = None  # so that the next snapshot lists it again
+                if not taken or entry.path in self._never or (is_dir and depth == MAX_DEPTH):
+                    new.left_out.append(name)
+                else:
+                    (folders if is_dir else files).append(name)
+        return files, folders
+
+    def _ignored(self, entry: os.DirEntry[str], is_dir: bool) -> bool:
+        if entry.path.rpartition("/")[0] in self._always:  # perhaps an ignored folder
+            return self._ignore.ignored(entry.path, is_dir)
+        return self._ignore.matches(entry.path, is_dir)
+
+    def _read_files(self, path: str, names: list[str], old: Folder, new: Folder) -> None:
+        stamps = dict(zip(old.files, old.stamps, strict=True))
+        for name in names:
+            self._check()
+            try:
+                status = os.lstat(path + name)
+                if stat.S_ISDIR(status.st_mode):
+                    continue
+                # One that was too large may fit now that the limit has changed.
+                if stamps.get(name) == _stamp(status) and not unsaved(old.files[name]):
+                    state, settled = old.files[name], True
+                else:
+                    state, settled = self._saver.file(path + name, status)
+            except FileNotFoundError:
+                continue
+            except OSError:
+                new.left_out.append(name)
+                new.stamp = None
+                continue
+            new.files[name] = state
+            new.stamps.append(self._reliable(status) if settled else None)
+
+    def _reliable(self, status: os.stat_result) -> Stamp:
+        """A second write within one tick of the file system's clock would not show in `stat`."""
+        tick = _SECOND // 20 if status.st_ctime_ns % _SECOND else 2 * _SECOND
+        return _stamp(status) if status.st_ctime_ns + tick < self._started else None
+
+    def _check(self) -> None:
+        if self._stop.is_set():
+            raise Stopped

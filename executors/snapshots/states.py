@@ -1,0 +1,130 @@
+"""The state of one path as a short string, and how to read it from the disk and put it back.
+
+A state is `MODE:ID` for a file or a symlink, and `MODE:` for a folder. Content that was not saved
+has `?` and its size and time for an id. A final `+` marks a file with several hard links. None
+stands for no file. A folder's path ends in `/`, so a file that becomes a folder is two changes.
+"""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import AgentError
+from ..files.atomic import sibling, write_atomic
+from .store import Store
+
+State = str | None
+ONE_GO = 2**30  # bytes saved at a time
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str  # from the workspace, or absolute if outside it
+    before: State
+    after: State
+
+
+def same(a: State, b: State) -> bool:
+    return (a and a.rstrip("+")) == (b and b.rstrip("+"))
+
+
+def unsaved(state: State) -> bool:
+    return state is not None and "?" in state
+
+
+def content_id(state: State) -> str:
+    return "" if state is None or unsaved(state) else state.partition(":")[2].rstrip("+")
+
+
+def mode_of(state: str) -> int:
+    return int(state.partition(":")[0], 8)
+
+
+def folder_state(mode: int) -> str:
+    return f"{mode:o}:"
+
+
+class Saver:
+    """Reads states and saves their content, within a limit for each file and one for all."""
+
+    def __init__(self, store: Store, max_file: float, budget: float = ONE_GO) -> None:
+        self.store = store
+        self.max_file = max_file
+        self.budget = budget
+
+    def state(self, workspace: Path, key: str) -> State:
+        path = workspace / key
+        try:
+            status = path.lstat()
+            if stat.S_ISDIR(status.st_mode) != key.endswith("/") or _behind_link(path):
+                return None
+            if key.endswith("/"):
+                return folder_state(status.st_mode)
+            return self.file(str(path), status)[0]
+        except OSError:
+            return None
+
+    def file(self, path: str, status: os.stat_result) -> tuple[str, bool]:
+        """A file's state, and whether it would come out the same if we tried again."""
+        mode, size = status.st_mode, status.st_size
+        unread = f"{mode:o}:?{size}-{status.st_mtime_ns}"
+        if size > self.max_file or not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+            return unread, True
+        if size > self.budget:
+            return unread, False
+        try:
+            if stat.S_ISLNK(mode):
+                data = os.readlink(os.fsencode(path))  # noqa: PTH115 - Path would tidy the target
+            else:
+                flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+                with os.fdopen(os.open(path, flags), "rb") as file:
+                    data = file.read(size)
+        except PermissionError:
+            return unread, True
+        self.budget -= size
+        id, saved = self.store.put(data)
+        return f"{mode:o}:{id}{'+' * (status.st_nlink > 1)}", saved
+
+
+def put_back(store: Store, workspace: Path, change: Change) -> None:
+    """Take a path from one state to another. A folder is left open to us: see `close_folder`."""
+    path, state = workspace / change.path, change.after
+    if _behind_link(path):
+        raise AgentError("one of its folders is now a symlink")
+    if change.path.endswith("/"):
+        if state is None:
+            path.rmdir()
+        else:
+            path.mkdir(parents=True, exist_ok=change.before is not None)
+            path.chmod(stat.S_IMODE(mode_of(state)) | stat.S_IRWXU)
+        return
+    if state is None:
+        path.unlink()
+        return
+    mode, data = mode_of(state), store.get(content_id(state))
+    was_file = change.before is not None and stat.S_ISREG(mode_of(change.before))
+    # Written through, a hard link that was not there before would change some other file too.
+    if stat.S_ISREG(mode) and was_file and (state.endswith("+") or path.stat().st_nlink == 1):
+        write_atomic(path, data, stat.S_IMODE(mode))
+        return
+    draft = sibling(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        if stat.S_ISLNK(mode):
+            draft.symlink_to(os.fsdecode(data))
+        else:
+            write_atomic(draft, data, stat.S_IMODE(mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def close_folder(workspace: Path, change: Change) -> None:
+    """Give a folder its own mode, once nothing more is to be written in it."""
+    if change.path.endswith("/") and change.after is not None:
+        (workspace / change.path).chmod(stat.S_IMODE(mode_of(change.after)))
+
+
+def _behind_link(path: Path) -> bool:
+    return os.path.realpath(path.parent) != str(path.parent)

@@ -18,7 +18,10 @@ def main(file: str, port: str, window: str) -> None:
     options.n_parallel = 1
     options.cache_ram_mib = 1024  # llama.cpp's 8 GB of saved prompts is too much for a laptop
     options.ui = False
-    _server = llama.Server(options)
+    try:
+        _server = llama.Server(options)
+    except RuntimeError:
+        sys.exit(1)  # llama.cpp has logged the cause, which a traceback would push out of sight
     # Its own handlers take long to stop it, and it has nothing to save.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_DFL)

@@ -59,7 +59,7 @@ async def test_a_server_that_the_user_restarted_is_not_started_twice(ask, superv
 
 async def test_a_model_that_cannot_load_says_why(ask, file):
     file.write_bytes(b"GGUF broken")
-    with pytest.raises(ModelError, match="unknown architecture"):
+    with pytest.raises(ModelError, match=r"unknown architecture\Z"):
         await ask()
 
 

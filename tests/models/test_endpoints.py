@@ -171,7 +171,7 @@ def test_openai_is_imported_only_by_the_warm_up():
         "made = client.Client(Settings(api={'provider': 'ollama', 'model': 'm'}))\n"
         "print({'openai', 'httpx2', 'tomlkit'} & sys.modules.keys())\n"
         "made.warm_up()\n"
-        "threading.enumerate()[-1].join()\n"
+        "[thread.join() for thread in threading.enumerate()[1:]]\n"
         "print('openai' in sys.modules)\n"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\nTrue\n"

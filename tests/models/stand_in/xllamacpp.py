@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,7 +17,8 @@ def Server(options):
     while b"slow" in (script := Path(options.model.path).read_bytes()):
         time.sleep(0.02)
     if b"broken" in script:
-        sys.exit("error loading model: unknown architecture")
+        print("error loading model: unknown architecture", flush=True)
+        raise RuntimeError("Failed to init server")
     server = ThreadingHTTPServer((options.hostnames[0], options.port), Handler)
     server.options = options
     threading.Thread(target=server.serve_forever, daemon=True).start()

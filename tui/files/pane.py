@@ -150,9 +150,11 @@ class FilePane(Vertical, can_focus=True):
         self._follow_disk()
 
     def _follow_disk(self) -> None:
-        self.workers.cancel_group(self, "disk")
+        self.run_worker(self._run_workspace, group="disk", exclusive=True)
+
+    async def _run_workspace(self) -> None:
         if self._workspace and self._in_sight:
-            self.run_worker(self._workspace.run, group="disk")
+            await self._workspace.run()
 
     def _tree_changed(self) -> None:
         tree = self.files
@@ -268,7 +270,6 @@ class FilePane(Vertical, can_focus=True):
         self.set_class(aspect is not None, "-previewing")
         if aspect is None:
             self.view, self._previewed = None, ""
-            self.workers.cancel_group(self, "preview")
             return
         row = self.files.current
         if path := row.path if row and row.is_file else self._previewed:
@@ -284,6 +285,8 @@ class FilePane(Vertical, can_focus=True):
 
         root = self._workspace.root if self._workspace else None
         view = await asyncio.to_thread(view_of, aspect, root, path, self._diffs.get(path, []))
+        if self._aspect is None:
+            return
         if self._viewer is None:
             self._viewer = ViewPane()
             self._preview.mount(self._viewer)

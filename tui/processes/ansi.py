@@ -1,8 +1,10 @@
-"""A line of a child's screen, whose only sequences are SGR, as cells to paint."""
+"""A line of a child's output, whose only sequences are SGR, as cells to paint."""
 
 import re
 from functools import lru_cache
+from itertools import accumulate
 
+from rich.cells import cell_len, chop_cells
 from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
@@ -35,14 +37,41 @@ def paint(line: str, base: Style) -> Strip:
     style = base
     for index, part in enumerate(_SGR.split(line)):
         if index % 2:
-            style = _restyle(style, part, base)
+            style = _apply(style, part, base)
         elif text := clean(part).replace("\t", " ").replace("\n", ""):
             segments.append(Segment(text, style))
     return Strip(segments)
 
 
+def wrap(line: Strip, width: int) -> list[Strip]:
+    """At least one row. A wide character is never cut in two."""
+    if line.cell_length <= width:
+        return [line]
+    pieces = chop_cells(line.text[: len(line.text) - blank_end(line)], max(width, 2))
+    return list(line.divide(accumulate(map(cell_len, pieces)))) or [Strip([])]
+
+
+def blank_end(line: Strip) -> int:
+    """How many cells at the end show nothing."""
+    blank = 0
+    for text, style, _ in reversed(list(line)):
+        if style and style.reverse:
+            break
+        blank += len(text) - len(text.rstrip(" "))
+        if text.strip(" "):
+            break
+    return blank
+
+
+def restyled(line: Strip, start: int, end: int, style: Style) -> Strip:
+    if start >= end:
+        return line
+    middle = Strip(Segment.apply_style(line.crop(start, end), post_style=style))
+    return Strip.join([line.crop(0, start), middle, line.crop(end, line.cell_length)])
+
+
 @lru_cache(4096)
-def _restyle(style: Style, parameters: str, base: Style) -> Style:
+def _apply(style: Style, parameters: str, base: Style) -> Style:
     fields = iter(parameters.split(";"))
     for field in fields:
         code, *details = (_number(part) for part in field.split(":"))

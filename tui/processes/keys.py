@@ -1,13 +1,12 @@
 """Keys and pastes as the bytes that an xterm would send."""
 
 from textual.events import Key
-from textual.keys import key_to_character
+from textual.keys import REPLACED_KEYS, key_to_character
 
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
 _FUNCTION = {"f1": "P", "f2": "Q", "f3": "R", "f4": "S"}
-_NUMBERED = {
-    **{"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6},
-    **{"f5": 15, "f6": 17, "f7": 18, "f8": 19, "f9": 20, "f10": 21, "f11": 23, "f12": 24},
+_NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
+    f"f{key}": number for key, number in enumerate((15, 17, 18, 19, 20, 21, 23, 24), 5)
 }
 _PLAIN = {"enter": "\r", "tab": "\t", "escape": "\x1b", "backspace": "\x7f", "space": " "}
 _CONTROL = {" ": "\x00", "/": "\x1f", "-": "\x1f", "6": "\x1e", "?": "\x7f", "\x7f": "\x08"}
@@ -27,7 +26,8 @@ def encode_key(event: Key, application_cursor: bool = False) -> bytes:
         return b"\x1b[Z"
     if not set(modifiers) <= _WEIGHTS.keys():
         return b""
-    text = _PLAIN.get(name) or (event.is_printable and event.character) or key_to_character(name)
+    typed = event.character if event.is_printable else None
+    text = _PLAIN.get(name) or typed or key_to_character(REPLACED_KEYS.get(name, name))
     if not text:
         return b""
     if "shift" in modifiers:

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
+import re
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from rich.cells import chop_cells
+from rich.cells import cell_len
+from rich.style import Style
+from textual.strip import Strip
 
-from ..text import clean
+from .ansi import paint, restyled, wrap
 
 if TYPE_CHECKING:
     from ...executors.processes import Output
+
+MOST_MARKED = 20  # matches in one line
+
+_FOUND = Style(reverse=True)
+_MATCH = Style(underline=True, bold=True)
 
 
 class Place(NamedTuple):
@@ -19,15 +28,16 @@ class Place(NamedTuple):
 
 class LogRow(NamedTuple):
     place: Place
-    line: str
-    start: int  # the row is line[start:end]
-    end: int
+    strip: Strip
 
 
 class LogWindow(NamedTuple):
     output: Output
     width: int
     height: int
+    style: Style
+    sought: str
+    found: int | None  # the offset of the line with the current match
 
     def rows(self, top: Place, count: int) -> list[LogRow]:
         rows = self._wrap(self.output.lines_after(top.offset, count))
@@ -46,18 +56,27 @@ class LogWindow(NamedTuple):
         rows = self.rows(top, count + self.height + 1)
         return rows[count].place if len(rows) > count + self.height else None
 
-    def around(self, offset: int, text: str) -> Place | None:
-        """The top that puts `text`, in the line at `offset`, a little above the middle."""
-        rows = self._wrap(self.output.lines_after(offset, 1))
-        column = rows[0].line.lower().find(text.lower()) if rows else 0
-        place = next((row.place for row in rows if row.end > column), Place(offset))
+    def around(self, offset: int) -> Place | None:
+        """The top that puts the match in the line at `offset` a little above the middle."""
+        lines = self.output.lines_after(offset, 1)
+        spans = self._matches(paint(lines[0][1], self.style)) if lines else []
+        place = Place(offset, spans[0][0] // self.width if spans else 0)
         return self.up(place, self.height // 3) if self.height >= 3 else place
 
     def _wrap(self, lines: list[tuple[int, str]]) -> list[LogRow]:
         rows: list[LogRow] = []
         for offset, text in lines:
-            line, start = clean(text).replace("\n", " ").expandtabs(), 0
-            for part, piece in enumerate(chop_cells(line, max(self.width, 2)) or [""]):
-                rows.append(LogRow(Place(offset, part), line, start, start + len(piece)))
-                start += len(piece)
+            line = paint(text, self.style)
+            for start, end in self._matches(line):
+                line = restyled(line, start, end, _FOUND if offset == self.found else _MATCH)
+            rows += [LogRow(Place(offset, n), row) for n, row in enumerate(wrap(line, self.width))]
         return rows
+
+    def _matches(self, line: Strip) -> list[tuple[int, int]]:
+        """In cells. As in `Output.find`, a capital letter makes the case count."""
+        if not self.sought:
+            return []
+        flags = re.IGNORECASE if self.sought == self.sought.lower() else 0
+        text = line.text
+        matches = islice(re.finditer(re.escape(self.sought), text, flags), MOST_MARKED)
+        return [(cell_len(text[: m.start()]), cell_len(text[: m.end()])) for m in matches]

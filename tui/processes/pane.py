@@ -7,7 +7,6 @@ import contextlib
 import time
 from collections.abc import Callable, Iterable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
@@ -16,7 +15,9 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, Static
+from textual.worker import Worker
 
+from ..keys import key_for
 from ..layout import Panes
 from ..text import one_line
 from . import vitals
@@ -101,7 +102,7 @@ class ProcessPane(Vertical, can_focus=True):
         self._session: Session | None = None
         self._shown: str | None = None  # the key of the run in the terminal
         self._children_listed = False
-        self._searching = False
+        self._search: Worker[None] | None = None
         self._zoomed_to_type = False
         self._in_sight = False
         self._child_size = (0, 0)
@@ -122,9 +123,9 @@ class ProcessPane(Vertical, can_focus=True):
         for run in runs.all:
             run.abandoned = run.event.alive and runs.process(run) is None
 
-    def open_recordings(self, folder: Path) -> None:
-        self.table.runs = Runs(folder)
-        self._empty.update("No command has run yet.")
+    def open_recordings(self, runs: Runs) -> None:
+        self.table.runs = runs
+        self._empty = Static("No command has run yet.", id="no-commands")
 
     def set_moment(self, moment: float) -> None:
         """Show the recordings as they were at this time."""
@@ -209,7 +210,7 @@ class ProcessPane(Vertical, can_focus=True):
                 measured = start if measuring else measured
                 if self._draw(measuring) or stirred:
                     changed = start
-                if self._session and self._session.supervisor.live:
+                if self._session and self._session.supervisor.live():
                     least = FRAME if changed == start and not self.terminal.is_typing else 0.01
                     wait = min(max(least, (start - changed) / 4), QUIET_FRAME)
                     wait = wait if self.terminal.listening else MEASURE
@@ -226,6 +227,7 @@ class ProcessPane(Vertical, can_focus=True):
         terminal.listening = bool(self._session and run and run.alive)
         if (key := run and run.event.key) != self._shown:
             self._shown = key
+            self._stop_search()
             terminal.reset()
         if self._session and terminal.size and terminal.child_size != self._child_size:
             self._child_size = terminal.child_size
@@ -234,7 +236,7 @@ class ProcessPane(Vertical, can_focus=True):
             self._banner.display = False
             return terminal.show(None)
         reading = runs.read(run)
-        changed = terminal.show(reading.output, bool(reading.status and reading.status.full_screen))
+        changed = terminal.show(reading.output)
         if with_figures:
             self.table.refresh()
             self._draw_vitals(run, reading)
@@ -257,26 +259,33 @@ class ProcessPane(Vertical, can_focus=True):
         _update(self._banner, Content(text))
 
     def _banner_text(self, run: Run) -> tuple[str, bool]:
+        def key(name: str) -> str:
+            return key_for(self.terminal, f"processes.{name}")
+
         terminal, name = self.terminal, one_line(run.event.name)
-        secret = run.waiting and run.event.secret
-        if terminal.is_typing:
-            if secret:
-                return "SECRET · not logged or sent to the model · ^] leaves", True
-            return f"Typing into {name} · ^] leaves", False
+        secret, leave = run.waiting and run.event.secret, f"{key('stop_typing')} leaves"
+        if terminal.is_typing and secret:
+            return f"SECRET: not logged, not sent to the model · {leave}", True
         if terminal.can_focus:
-            return f"{name} has ended · ^] or Esc leaves", False
-        if self._searching:
+            return f"{f'Typing into {name}' if run.alive else f'{name} has ended'} · {leave}", False
+        if self._search:
             return "Searching…", False
         if terminal.top is not None and terminal.output:
             share = 100 * terminal.top.offset // max(terminal.output.size, 1)
-            keys = "n N matches · " if terminal.found is not None else ""
-            return f"Log {share}% · {keys}End returns", False
+            matches = f"{key('earlier_match')} {key('later_match')} matches · "
+            return f"Log {share}% · {matches * bool(terminal.found)}{key('end')} returns", False
         if run.waiting:
-            keys = "Enter" if self.has_focus else "F2, Enter"
-            if self._session is None:
-                return "WAITING FOR A SECRET" if secret else "WAITING FOR INPUT", True
-            return f"{'SECRET, yours to type' if secret else 'WAITING FOR INPUT'} · {keys}", True
-        return "Cropped · z zooms · h l J K pan" if terminal.is_cropped else "", False
+            state = "SECRET, yours to type" if secret else "WAITING FOR INPUT"
+            keys = (
+                key("type")
+                if self.has_focus
+                else f"{key_for(self, 'app.processes')}, {key('type')}"
+            )
+            return f"{state} · {keys}" if self._session else state, True
+        if terminal.is_cropped and self.has_focus:
+            pan = " ".join(map(key, ("pan_left", "pan_right", "scroll_down", "scroll_up")))
+            return f"Cropped · {key('zoom')} zooms · {pan} pan", False
+        return "", False
 
     # Keys
 
@@ -328,10 +337,16 @@ class ProcessPane(Vertical, can_focus=True):
         runs, run = self.table.runs, self.table.current
         if runs is None or run is None:
             return None
-        if runs.process(run) and (run.alive or even_ended):
+        name, process = run.event.name, runs.process(run)
+        if not (run.alive or even_ended):
+            why = "has ended."
+        elif process is None or runs.supervisor is None:
+            why = "ran before the app last started. To run it again, use ! in the chat."
+        elif runs.supervisor.get(name) is not process:
+            why = "has been run again since. Select the newer one."
+        else:
             return run
-        more = " Only its recording is left; run it again with ! in the chat." if even_ended else ""
-        self.notify(f"{one_line(run.event.name)} has ended.{more}", markup=False)
+        self.notify(f"{one_line(name)} {why}", markup=False)
         return None
 
     @property
@@ -352,7 +367,7 @@ class ProcessPane(Vertical, can_focus=True):
         self.terminal.scroll_log(direction * max(self.terminal.size.height - 1, 1))
 
     def action_jump(self, to_end: bool) -> None:
-        self.workers.cancel_group(self, "search")
+        self._stop_search()
         self.terminal.jump(to_end)
 
     def action_pan(self, columns: int) -> None:
@@ -374,18 +389,21 @@ class ProcessPane(Vertical, can_focus=True):
         self.action_find(backwards=True)
 
     def action_find(self, backwards: bool) -> None:
+        self._stop_search()
         if self.terminal.sought:
-            self.run_worker(partial(self._find, backwards), group="search", exclusive=True)
+            self._search = self.run_worker(partial(self._find, backwards))
+            self._stirred.set()
 
     async def _find(self, backwards: bool) -> None:
-        self._searching = True
+        if not await self.terminal.find(backwards):
+            self.notify(f"Not in the log: {one_line(self.terminal.sought)}", markup=False)
+        self._search = None
         self._stirred.set()
-        try:
-            if not await self.terminal.find(backwards):
-                self.notify(f"Not in the log: {one_line(self.terminal.sought)}", markup=False)
-        finally:
-            self._searching = False
-            self._stirred.set()
+
+    def _stop_search(self) -> None:
+        if self._search:
+            self._search.cancel()
+            self._search = None
 
 
 def _update(label: Static, content: Content) -> None:

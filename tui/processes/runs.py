@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,7 +14,8 @@ if TYPE_CHECKING:
     from ...core.events import ProcessChanged
     from ...executors.processes import Output, Process, Recording, Sample, Status, Supervisor
 
-OPEN_RECORDINGS = 32
+OPEN_RECORDINGS = 64
+_PRINTED = re.compile(rb'^\{"time":([0-9]{1,12}(?:\.[0-9]+)?),"size":', re.MULTILINE)
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Run:
 
     @property
     def waiting(self) -> bool:
-        return self.alive and self.event.headline.startswith("waiting")
+        return self.alive and self.event.state == "waiting"
 
 
 class Reading(NamedTuple):
@@ -48,7 +50,8 @@ class Runs:
         self.moment = math.inf
         self.all: list[Run] = []
         self.places: dict[str, int] = {}  # by key
-        self._recording = lru_cache(OPEN_RECORDINGS)(self._open)
+        self._processes: dict[str, Process] = {}
+        self._recordings: dict[str, Recording] = {}  # the longest unused first
 
     def clear(self) -> None:
         self.all, self.places = [], {}
@@ -62,21 +65,50 @@ class Runs:
         return run
 
     def process(self, run: Run) -> Process | None:
-        """None for a run of an earlier start of the app, or one whose name a later run took."""
-        process = self.supervisor.get(run.event.name) if self.supervisor else None
-        return process if process and process.key == run.event.key else None
+        """None for a run from before the app last started."""
+        if self.supervisor and run.event.key not in self._processes:
+            unseen = self.supervisor.processes[len(self._processes) :]
+            self._processes |= {process.key: process for process in unseen}
+        return self._processes.get(run.event.key)
 
     def read(self, run: Run) -> Reading:
         if process := self.process(run):
             return Reading(process.output, process.status, process.samples)
-        return Reading(*self._recording(run.event.key).at(self.moment))
+        return self.recorded(run.event.key)
+
+    def recorded(self, key: str) -> Reading:
+        return Reading(*self._recording(key).at(self.moment))
 
     def elapsed(self, run: Run) -> float:
         if process := self.process(run):
             return process.status.elapsed
-        return (self.moment if run.alive else run.event.time) - run.started
+        end = self.moment if run.alive else run.event.time
+        # After a crash, the event that closes a run is written only when the task is next opened.
+        if run.event.headline == "killed" and (records := self._recording(run.event.key).records):
+            end = min(end, records[-1].time)
+        return end - run.started
 
-    def _open(self, key: str) -> Recording:
+    def printed(self, key: str) -> list[float]:
+        """The moments at which a run wrote output. Far quicker than opening its recording."""
+        try:
+            index = self.log_dir / f"{key}.idx"
+            data = index.read_bytes() if re.fullmatch(r"[\w-]+", key) else b""
+        except OSError:
+            return []
+        return sorted(map(float, _PRINTED.findall(data)))
+
+    async def reopen(self, keys: Collection[str]) -> None:
+        """Read again those of these recordings that are open, since they are still growing."""
         from ...executors.processes import Recording
 
-        return Recording(self.log_dir, key)
+        for key in self._recordings.keys() & keys:
+            self._recordings[key] = await asyncio.to_thread(Recording, self.log_dir, key)
+
+    def _recording(self, key: str) -> Recording:
+        from ...executors.processes import Recording
+
+        recording = self._recordings.pop(key, None) or Recording(self.log_dir, key)
+        self._recordings[key] = recording
+        if len(self._recordings) > OPEN_RECORDINGS:
+            del self._recordings[next(iter(self._recordings))]
+        return recording

@@ -22,20 +22,25 @@ class Look(NamedTuple):
 
 
 def look_of(run: Run) -> Look:
-    headline, code = run.event.headline, run.event.exit_code
+    event, code = run.event, run.event.exit_code
     if run.abandoned:
-        return Look("·", "ended", "$text-muted")
-    if run.waiting:
-        return Look("?", "SECRET" if run.event.secret else "INPUT", "bold reverse $warning")
-    if headline.startswith("listening"):
-        return Look("◆", ":" + headline.removeprefix("listening on ").split(",")[0], "$success")
-    if headline.startswith("paused"):
-        return Look("‖", "paused", "$warning")
-    if run.alive:
-        return Look("●", "running" if code is None else f"exit {code}+", "$primary")
-    if headline.startswith("exited"):
-        return Look("✗", f"exit {code}", "$error") if code else Look("✓", "exit 0", "$success")
-    return Look("✗", "timeout" if headline.startswith("timed") else "killed", "$error")
+        return Look("·", "earlier", "$text-muted")
+    match event.state:
+        case "waiting":
+            return Look("?", "SECRET" if event.secret else "INPUT", "bold reverse $warning")
+        case "listening":
+            port = one_line(event.headline).removeprefix("listening on ").partition(",")[0]
+            return Look("◆", f":{port}", "$success")
+        case "paused":
+            return Look("‖", "paused", "$warning")
+        case "exited" if run.alive:  # the shell has gone, and something that it started has not
+            return Look("●", "lingers", "$primary")
+        case "exited":
+            return Look("✗" if code else "✓", f"exit {code}", "$error" if code else "$success")
+        case "killed" | "timed_out":
+            return Look("✗", "killed" if event.state == "killed" else "timeout", "$error")
+        case _:
+            return Look("●", "running", "$primary")
 
 
 class RunTable(Rows):
@@ -61,7 +66,7 @@ class RunTable(Rows):
         right = Content.assemble(
             (self._usage(run, wide) if width >= 36 else "", "$text-muted"),
             " ",
-            fit(Content.styled(word, look.style), 18 if wide else 7),
+            fit(Content.styled(word, look.style), 19 if wide else 8),
             (f"{duration(self.runs.elapsed(run)):>6}", "$text-muted"),
         )
         command = Content.styled(one_line(run.event.command[:400]), "$text-muted" * (not run.alive))

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from rich.cells import cell_len, chop_cells
-from rich.segment import Segment
+from rich.cells import cell_len
 from rich.style import Style
 from textual import events
 from textual.binding import Binding
@@ -16,9 +14,9 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .ansi import paint
+from .ansi import blank_end, paint, restyled, wrap
 from .keys import encode_key, encode_paste
-from .log import LogRow, LogWindow, Place
+from .log import LogWindow, Place
 
 if TYPE_CHECKING:
     from ...executors.processes import Output, Screen
@@ -29,7 +27,6 @@ MIN_ROWS = 24
 WHEEL = 3
 
 _REVERSE = Style(reverse=True)
-_MATCH = Style(underline=True, bold=True)
 
 
 class Terminal(Widget):
@@ -80,7 +77,9 @@ class Terminal(Widget):
 
     @property
     def is_cropped(self) -> bool:
-        return self._full_screen and self.child_size != tuple(self.size)
+        if not (self.output and self._full_screen):
+            return False
+        return self.output.cols > self.size.width or self.output.rows > self.size.height
 
     @property
     def is_typing(self) -> bool:
@@ -96,7 +95,7 @@ class Terminal(Widget):
 
     def on_blur(self) -> None:
         # The window losing the focus is not the user leaving.
-        if self.app.app_focus and self.screen.is_active and self.screen.focused is not self:
+        if self.screen.focused not in (self, None):
             self.can_focus = False
             self._moved()
 
@@ -104,14 +103,14 @@ class Terminal(Widget):
         self.top = self.found = self._pan = None
         self._corner = Offset()
 
-    def show(self, output: Output | None, full_screen: bool = False) -> bool:
+    def show(self, output: Output | None) -> bool:
         """Draw again if anything has changed, and say whether it had."""
-        self.output, self._full_screen = output, full_screen
+        self.output = output
         # Rows of the log that are already on the screen cannot change.
         settled = self.top is not None and len(self._strips) == self.size.height
         content = output.version if output and not settled else None
         place = (self.top, self._pan, self.sought, self.found, self.is_typing)
-        state = (output, content, full_screen, place, self.size, self.rich_style)
+        state = (output, content, place, self.size, self.rich_style)
         if state == self._drawn or not self.size:
             return False
         self._drawn = state
@@ -121,7 +120,7 @@ class Terminal(Widget):
             strips = self._draw_screen(output)
         else:
             rows = self._window(output).rows(self.top, self.size.height)
-            strips = [self._draw_row(row) for row in rows]
+            strips = [row.strip for row in rows]
         if strips != self._strips:
             self._strips = strips
             self.refresh()
@@ -161,29 +160,26 @@ class Terminal(Widget):
         if found is None and start != end:
             found = await output.find(self.sought, end, backwards)
         if found is not None:
-            self.found, self.top = found, self._window(output).around(found, self.sought)
+            self.found, self.top = found, self._window(output).around(found)
             self._moved()
         return found is not None
 
     def _moved(self) -> None:
-        self.show(self.output, self._full_screen)
+        self.show(self.output)
         self.post_message(self.Moved())
 
     def _window(self, output: Output) -> LogWindow:
-        return LogWindow(output, self.size.width, self.size.height)
-
-    def _draw_row(self, row: LogRow) -> Strip:
-        base, text = self.rich_style, row.line[row.start : row.end]
-        strip = Strip([Segment(text, base)])
-        if self.sought:
-            style = _REVERSE if row.place.offset == self.found else _MATCH
-            for match in re.finditer(re.escape(self.sought), row.line, re.IGNORECASE):
-                start, end = (cell_len(text[: max(at - row.start, 0)]) for at in match.span())
-                strip = _restyled(strip, start, end, style)
-        return strip
+        width, height = self.size
+        return LogWindow(output, max(width, 2), height, self.rich_style, self.sought, self.found)
 
     def _draw_screen(self, output: Output) -> list[Strip]:
-        self._screen = screen = output.screen(*self.child_size)
+        columns, rows = self.child_size
+        # A recording may have been made for a larger terminal than ours.
+        size = (max(columns, output.cols), max(rows, output.rows))
+        screen = output.screen(*(output.cols, output.rows) if output.full_screen else size)
+        self._screen = screen
+        # top takes the whole screen without switching to the alternate one.
+        self._full_screen = output.full_screen or (screen.application_cursor and not screen.cursor)
         base = self.rich_style
         strips = [paint(line, base) for line in screen.lines]
         cursor = Offset(*screen.cursor) if screen.cursor else None
@@ -207,16 +203,9 @@ class Terminal(Widget):
     def _wrap(self, strips: list[Strip]) -> list[Strip]:
         """The last lines, wrapped so that a narrow pane hides nothing."""
         width, height = self.size
-        while strips and _used(strips[-1]) == 0:
+        while strips and blank_end(strips[-1]) == strips[-1].cell_length:
             strips.pop()
-        rows: list[Strip] = []
-        for strip in strips[-height:]:
-            if strip.cell_length <= width:
-                rows.append(strip)
-                continue
-            used, start = strip.crop(0, _used(strip)), 0
-            for piece in chop_cells(used.text, max(width, 2)) or [""]:
-                rows.append(used.crop(start, start := start + cell_len(piece)))
+        rows = [row for strip in strips[-height:] for row in wrap(strip, width)]
         return rows[-height:]
 
     def render_line(self, y: int) -> Strip:
@@ -224,7 +213,7 @@ class Terminal(Widget):
         if self.text_selection and (span := self.text_selection.get_span(y)):
             start = cell_len(strip.text[: span[0]])
             end = strip.cell_length if span[1] == -1 else cell_len(strip.text[: span[1]])
-            strip = _restyled(strip, start, end, _REVERSE)
+            strip = restyled(strip, start, end, _REVERSE)
         return strip.adjust_cell_length(self.size.width, self.rich_style).apply_offsets(0, y)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -265,26 +254,7 @@ class Terminal(Widget):
             self.post_message(self.Input(data))
 
 
-def _used(strip: Strip) -> int:
-    """Cells up to the last one that shows anything."""
-    blank = 0
-    for text, style, _ in reversed(list(strip)):
-        if style and style.reverse:
-            break
-        blank += len(text) - len(text.rstrip(" "))
-        if text.strip(" "):
-            break
-    return strip.cell_length - blank
-
-
 def _with_cursor(strip: Strip, column: int) -> Strip:
     cell = next(iter(strip.crop(column, strip.cell_length)))
     style = Style(reverse=not (cell.style and cell.style.reverse))
-    return _restyled(strip, column, column + max(cell_len(cell.text[:1]), 1), style)
-
-
-def _restyled(strip: Strip, start: int, end: int, style: Style) -> Strip:
-    if start >= end:
-        return strip
-    middle = Strip(Segment.apply_style(strip.crop(start, end), post_style=style))
-    return Strip.join([strip.crop(0, start), middle, strip.crop(end, strip.cell_length)])
+    return restyled(strip, column, column + max(cell_len(cell.text[:1]), 1), style)

@@ -41,16 +41,20 @@ def heading(run: Run, width: int) -> Content:
 
 def state(run: Run, status: Status | None) -> Content:
     event = run.event
-    headline = "ended with the app" if run.abandoned else event.headline
+    headline = "no longer watched" if run.abandoned else event.headline
     facts: list[str] = []
     if run.alive:
         if status:
             headline = status.headline
             facts += [f"port {port}" for port in status.ports if str(port) not in headline]
+        if event.state == "exited":
+            facts.append("its children live")
         if event.released:
             facts.append("will outlive the app")
         elif event.background:
             facts.append("background")
+    if status and status.reason:
+        facts.append(one_line(status.reason))
     style = look_of(run).style.replace("reverse ", "")
     return Content.assemble((one_line(headline), style), *((f" · {f}", MUTED) for f in facts))
 

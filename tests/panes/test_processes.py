@@ -1,0 +1,244 @@
+import asyncio
+import re
+import shlex
+
+from agent_tui.tui.processes import ProcessPane
+from support.app import open_app
+from support.server import call, say
+
+LEAVE = "ctrl+right_square_bracket"
+# Prints every byte that it is sent, until it gets a full stop.
+ECHO = r"""
+import os, tty
+tty.setraw(0)
+os.write(1, b"\x1b[?1h\x1b[?2004hready\r\n")
+got = b""
+while not got.endswith(b"."):
+    got += os.read(0, 99)
+open("got", "wb").write(got)
+"""
+
+
+def python(code):
+    return f"python -c {shlex.quote(code)}"
+
+
+async def start(ui, command, name="p1"):
+    await ui.submit(f"!{command}")
+    await ui.until(lambda: any(e.type == "process" and e.name == name for e in ui.session.events))
+
+
+async def prints(ui, text):
+    await ui.until(lambda: text in ui.app.main.processes.terminal.text)
+
+
+async def test_the_keys_pause_resume_restart_interrupt_and_kill(workspace, model):
+    async with open_app(model) as ui:
+        await ui.sees("Commands appear here")
+        await start(ui, "echo up; sleep 600")
+        await prints(ui, "up")
+        await ui.press("f2", "p")
+        await ui.sees("paused by the user")
+        await ui.press("r")
+        await ui.until_process("p1", "running")
+        await ui.press("i")
+        await ui.until(lambda: not ui.session.supervisor.live())
+        await ui.press("R")
+        table = ui.app.main.processes.table
+        await ui.until(lambda: table.length == 2 and table.current.alive)
+        await ui.press("k", "x")
+        await ui.told("p1 has ended")
+        assert ui.session.supervisor.live()
+        await ui.press("j", "x")
+        await ui.until_process("p1", "killed by the user")
+        await ui.press("escape")
+        assert ui.app.focused is ui.composer
+
+
+async def test_the_model_hears_of_a_kill_and_of_a_command_sent_to_the_background(workspace, model):
+    model.will(call("run", command="sleep 600"), call("run", command="sleep 601"), say("Done."))
+    async with open_app(model, yes=True) as ui:
+        await ui.submit("go")
+        await ui.until_process("p1", "running")
+        await ui.press("f2", "x")
+        await ui.until_process("p2", "running")
+        await ui.press("j", "b")
+        await ui.turns()
+        assert "killed by the user" in model.results()[0]
+        assert "background" in model.results()[1]
+
+
+async def test_a_released_command_says_that_it_will_outlive_the_app(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, "sleep 600")
+        await ui.press("f2", "d")
+        try:
+            await ui.sees("will outlive the app")
+        finally:
+            await ui.session.supervisor.get("p1").kill("user")
+
+
+async def test_a_prompt_is_announced_and_keys_typed_in_a_burst_answer_it(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, "read -p 'Name? ' name; echo \"hello $name\"")
+        await ui.sees("WAITING FOR INPUT · F2, Enter")
+        await ui.press("f2", "enter", *"xRdp", "enter")
+        await prints(ui, "hello xRdp")
+        await ui.sees("p1 has ended")
+        await ui.press("R")  # still meant for the command, so it restarts nothing
+        await ui.press(LEAVE)
+        assert ui.app.focused is ui.app.main.processes
+        assert len(ui.session.supervisor.processes) == 1
+
+
+async def test_every_key_and_paste_goes_to_the_command_the_apps_own_too(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, python(ECHO))
+        await prints(ui, "ready")
+        keys = ["ctrl+c", "escape", "ctrl+q", "ctrl+p", "ctrl+z", "f1", "f3", "tab", "shift+tab"]
+        await ui.press("f2", "enter", *keys, "up", "中")
+        await ui.paste("a\nb")
+        await ui.press(".")
+        await ui.until_process("p1", "exited 0")
+    sent = "\x03\x1b\x11\x10\x1a\x1bOP\x1bOR\t\x1b[Z\x1bOA中\x1b[200~a\rb\x1b[201~."
+    assert (workspace / "got").read_bytes() == sent.encode()
+
+
+async def test_a_secret_is_the_users_and_is_neither_shown_nor_saved(workspace, model, home):
+    async with open_app(model) as ui:
+        await start(ui, python("import getpass; print('length', len(getpass.getpass()))"))
+        await ui.sees("SECRET, yours to type")
+        await ui.press("f2", "enter", *"hunter2")
+        await ui.sees("not logged")
+        assert "hunter2" not in ui.text
+        await ui.press("enter")
+        await prints(ui, "length 7")
+    assert not any(b"hunter2" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+async def test_the_terminal_has_colour_redraws_and_hides_nothing_when_narrow(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, r"printf '10%%\r99%%\n\033[31m[/red]\033[0m\n%070d|\n' 0")
+        await prints(ui, "0|")
+        terminal = ui.app.main.processes.terminal
+        assert terminal.text.replace("\n", "") == f"99%[/red]{'0' * 70}|"
+        assert next(iter(terminal.render_line(1))).style.color.number == 1
+
+
+async def test_a_narrow_pane_gives_80_columns_and_zoom_gives_all(workspace, model):
+    async with open_app(model, size=(150, 50)) as ui:
+        await ui.sees("Commands appear here")
+        await start(ui, "trap 'stty size' WINCH; stty size; while :; do sleep 0.05; done")
+        await prints(ui, "24 80")
+        await ui.press("f2", "z")
+        await prints(ui, " 148")
+        await ui.press("z")
+        await ui.until(lambda: ui.app.main.processes.terminal.text.endswith(" 80"))
+
+
+async def test_a_full_screen_program_is_cropped_and_zoomed_for_typing(workspace, model):
+    async with open_app(model) as ui:
+        await ui.sees("Commands appear here")
+        await start(ui, r"printf '\033[?1049h\033[1;1Hleft\033[1;76Hright'; read -sn1")
+        await prints(ui, "left")
+        terminal = ui.app.main.processes.terminal
+        assert terminal.text.strip() == "left"
+        await ui.press("f2", "l", "l")
+        await ui.until(lambda: terminal.text.strip() == "right")
+        await ui.press("enter")
+        await ui.until(lambda: terminal.text.split() == ["left", "right"])
+        await ui.press(LEAVE)
+        await ui.until(lambda: terminal.size.width < 80)
+
+
+async def test_a_server_shows_its_port_children_and_memory(workspace, model):
+    server = "import socket; s = socket.create_server(('127.0.0.1', 0)); s.accept()"
+    async with open_app(model) as ui:
+        await start(ui, f"sleep 654 & {python(server)}; wait")
+        await ui.until_process("p1", "listening")
+        (port,) = ui.session.supervisor.get("p1").status.ports
+        await ui.press("f2", "c")
+        await ui.sees(f":{port}", f"listening on {port}")
+        await ui.until(lambda: re.search(r"\d+ sleep 654 +\d+% +[\d.]+ [KM]B", ui.text))
+        await ui.until(lambda: re.search(r"CPU [▁-█]+ \d+% +Mem [▁-█]+ [\d.]+ MB", ui.text))
+
+
+async def test_the_whole_log_can_be_scrolled_and_searched(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, "seq -f 'n%g.' 1 200000")
+        await ui.until_process("p1", "exited 0")
+        await prints(ui, "n200000.")
+        terminal = ui.app.main.processes.terminal
+        await ui.press("f2", "home")
+        await ui.until(lambda: terminal.text.startswith("n1.\nn2."))
+        await ui.press("J", "J", "J", "K")
+        await ui.until(lambda: terminal.text.startswith("n3."))
+        await ui.press("/", *"77777.", "enter")
+        await prints(ui, "n177777.")
+        await ui.press("n")
+        await prints(ui, "n77777.")
+        await ui.press("n")
+        await prints(ui, "n177777.")
+        await ui.press("/", *"x[/", "enter")
+        await ui.told("Not in the log: x[/")
+        await ui.press("end", "pageup")
+        await ui.sees("Log 99%")
+        await ui.press("pagedown", "pagedown")
+        await ui.sees_no("Log 99%")
+        await prints(ui, "n200000.")
+
+
+async def test_a_line_taller_than_the_pane_scrolls_row_by_row(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, "seq -s ' ' 1 900; seq 1 50")
+        await ui.until_process("p1", "exited 0")
+        await ui.press("f2", "/", *"850 851", "enter")
+        terminal = ui.app.main.processes.terminal
+        await ui.until(lambda: "850 851" in terminal.text.replace("\n", " ").replace("  ", " "))
+
+
+async def test_a_new_command_is_selected_unless_the_user_is_in_the_pane(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, "sleep 600")
+        await start(ui, "sleep 601", "p2")
+        table = ui.app.main.processes.table
+        assert table.current.event.name == "p2"
+        await ui.press("f2")
+        await ui.session.supervisor.start("sleep 602", cwd=workspace)
+        await ui.until(lambda: table.length == 3)
+        assert table.current.event.name == "p2"
+
+
+async def test_commands_of_an_earlier_run_come_from_their_recordings(workspace, model):
+    async with open_app(model, task="1") as ui:
+        await start(ui, "echo $((6 * 7))th; exit 3")
+        await ui.until_process("p1", "exited 3")
+    async with open_app(model, task="1") as ui:
+        await prints(ui, "42th")
+        await ui.sees("exit 3")
+        await ui.press("f2", "R")
+        await ui.told("ran before the app last started")
+
+
+async def test_it_does_not_look_while_hidden_or_while_nothing_lives(workspace, model, monkeypatch):
+    looks = []
+    draw = ProcessPane._draw
+    monkeypatch.setattr(ProcessPane, "_draw", lambda *a, **k: looks.append(1) or draw(*a, **k))
+
+    async def comes_to_rest():
+        for _ in range(10):
+            looks.clear()
+            await asyncio.sleep(0.6)
+            if not looks:
+                return True
+        return False
+
+    async with open_app(model) as ui:
+        await start(ui, "while :; do echo tick; sleep 0.05; done")
+        await prints(ui, "tick")
+        assert looks
+        await ui.press("f4")
+        assert await comes_to_rest()
+        await ui.press("f2", "x")
+        await ui.sees("killed by the user")
+        assert await comes_to_rest()

@@ -1,6 +1,7 @@
 """A folder to work in, with the settings that apply to it."""
 
 import os
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,7 +53,9 @@ class Project:
         code_trusted = all(map(trust.covers, code))
         if not code_trusted:
             kinds = {".py": "Python code", ".toml": "a profile"}
-            untrusted += [f"{os.path.relpath(f, folder)}: {kinds.get(f.suffix, 'code')}" for f in code]
+            untrusted += [
+                f"{os.path.relpath(f, folder)}: {kinds.get(f.suffix, 'code')}" for f in code
+            ]
         stack += filter(None, [layers.environment_layer(), named, layers.flag_layer(options)])
         return Project(
             options=options,
@@ -77,6 +80,13 @@ class Project:
     @cached_property
     def secrets(self) -> set[str]:
         return secrets(self.settings)
+
+    def command(self, *arguments: str) -> str:
+        """A command line that finds this project's tasks again."""
+        options = self.options
+        config = ["--config", str(options.config)] if options.config else []
+        tasks = ["--task-dir", str(options.task_dir)] if options.task_dir else []
+        return shlex.join(["agent-tui", *arguments, *config, *tasks])
 
     def reload(self) -> "Project":
         return Project.load(self.options)

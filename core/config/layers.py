@@ -88,7 +88,9 @@ def anchor(data: Table, base: Path, keys: Iterable[tuple[str, str]] = PATH_KEYS)
     for section, key in keys:
         value = data.get(section, {}).get(key)
         if value:
-            data[section][key] = absolute(value) if isinstance(value, str) else [*map(absolute, value)]
+            data[section][key] = (
+                absolute(value) if isinstance(value, str) else [*map(absolute, value)]
+            )
     return data
 
 

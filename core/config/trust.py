@@ -88,7 +88,9 @@ def restrict(layer: Layer, folder: Path, weaker: Settings) -> tuple[Layer, list[
 def _harmless(section: str, key: str, value: Any, folder: Path, weaker: Settings) -> bool:
     def inside(path: str) -> bool:
         place = Path(path)
-        return place.is_relative_to(folder) and ".git" not in place.parts and not is_sensitive(place)
+        return (
+            place.is_relative_to(folder) and ".git" not in place.parts and not is_sensitive(place)
+        )
 
     match section, key:
         case "api", "model":

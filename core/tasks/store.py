@@ -108,7 +108,7 @@ class TaskStore:
 
     def read(self, id: str, *, locked: bool = False) -> Saved:
         """`locked` says that the caller holds the lock, so nobody else is writing."""
-        folder = self._existing(id)
+        folder = self.existing(id)
         data, reading = self._reading(folder)
         saved = Saved(id, TaskState(reading.events).title, reading.events, folder / PROCESSES)
         saved.log = folder / LOG
@@ -142,7 +142,7 @@ class TaskStore:
 
     def fork(self, id: str, upto: int | None = None) -> str:
         """Copy the first `upto` events to a new task. Records that we cannot read go along."""
-        folder = self._existing(id)
+        folder = self.existing(id)
         data, reading = self._reading(folder)
         saved = Saved(id, "", reading.events, folder / PROCESSES)
         if not data or not reading.events or reading.events[0].type != "task":
@@ -155,7 +155,7 @@ class TaskStore:
         return self._copy(saved, upto, b"".join(map(encode, events)))
 
     def delete(self, id: str) -> None:
-        folder = self._existing(id)
+        folder = self.existing(id)
         with self.lock(id), self._explained():
             shutil.rmtree(folder)
 
@@ -172,7 +172,7 @@ class TaskStore:
             write_atomic(folder / LOG, first + records, 0o600)
         return id
 
-    def _existing(self, id: str) -> Path:
+    def existing(self, id: str) -> Path:
         folder = self.folder(id)
         if _updated(folder) is None:
             close = difflib.get_close_matches(id, [path.name for path in self._folders()], 1)

@@ -26,15 +26,16 @@ logger = logging.getLogger("agent_tui")
 
 class Task:
     def __init__(self, store: TaskStore, id: str | None, workspace: Path) -> None:
-        self._disposable = id is None
         self.id = store.claim() if id is None else id
         self.folder = store.folder(self.id)
+        self._disposable = id is None or not self.folder.exists()
         self.process_dir = self.folder / PROCESSES
         self.events: list[Event] = []
         self.warnings: list[str] = []
         self.unsaved: str | None = None
         self._listeners: list[Listener] = []
         self._deltas: dict[str, list[Delta]] = {}
+        self._closed = False
         self._timer: asyncio.TimerHandle | None = None
         self._lock = store.lock(self.id)
         try:
@@ -77,6 +78,8 @@ class Task:
         return lambda: self._listeners.remove(listener)
 
     def emit(self, event: Event) -> None:
+        if self._closed:
+            return
         self.state.apply(event)
         if isinstance(event, Delta):
             self._deltas.setdefault(event.thread, []).append(event)
@@ -104,12 +107,14 @@ class Task:
             self.emit(Notice(level="warning", text=f"{SUMMARY} was not saved: {error}"))
 
     def close(self) -> None:
+        self._closed = True
         if self._timer:
             self._timer.cancel()
         self._log.append(*self._merged_deltas())
         rest = self._log.close()
         self.unsaved = self._rescue(rest) if rest else None
-        if self._disposable and not self.started and not self.state.choices.folder:
+        kept = self.started or self.state.choices.folder or (self.folder / REQUEST).exists()
+        if self._disposable and not kept:
             shutil.rmtree(self.folder, ignore_errors=True)
         self._lock.release()
 
@@ -151,7 +156,9 @@ class Task:
         if problem:
             self._save_in(RETRY_SECONDS)
         if problem and not self.unsaved:
-            self.unsaved = f"Not saved: {problem}. Make room in {self.folder}; saving will catch up."
+            self.unsaved = (
+                f"Not saved: {problem}. Make room in {self.folder}; saving will catch up."
+            )
             self.emit(Notice(level="error", text=self.unsaved))
         elif self.unsaved and not problem:
             self.unsaved = None

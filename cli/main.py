@@ -1,0 +1,101 @@
+"""The `agent-tui` command. Each subcommand imports what it needs, and no more."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..core.config.options import Options
+from ..core.errors import AgentError, UsageError
+from .arguments import parse
+from .output import complain, prepare_streams
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    prepare_streams()
+    try:
+        code = _dispatch(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except AgentError as error:
+        complain(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except OSError as error:
+        complain(f"{error.filename or 'A system call failed'}: {error.strerror or error}.")
+        return 1
+    return code
+
+
+def _dispatch(arguments: Namespace) -> int:
+    if getattr(arguments, "version", False):
+        from importlib.metadata import version
+
+        print(f"agent-tui {version('agent-tui')}")
+        return 0
+    if sys.platform in ("win32", "cygwin"):
+        raise UsageError(
+            "Native Windows has no Unix terminals or signals to supervise commands with. "
+            "Run agent-tui inside WSL: `wsl --install`, then install it there."
+        )
+    options = _options(arguments)
+    command = arguments.command
+    if command in ("", "run"):
+        return _work(arguments, options)
+    if command == "replay" and not (arguments.plain or arguments.by or arguments.step):
+        from ..tui.launch import run_app
+
+        return run_app(options, replay=arguments.id, follow=arguments.follow, speed=arguments.speed)
+    if command == "demo":
+        from .demo import demo
+
+        return demo()
+    from .subcommands import SUBCOMMANDS
+
+    return SUBCOMMANDS[command](arguments, options)
+
+
+def _work(arguments: Namespace, options: Options) -> int:
+    if arguments.task is not None and arguments.latest:
+        raise UsageError("--task and -c both choose the task. Give one of them.")
+    if arguments.fork and arguments.task is None and not arguments.latest:
+        raise UsageError("--fork needs a task to copy. Add --task ID or -c.")
+    prompt = " ".join(filter(None, [arguments.request, *arguments.prompt]))
+    # agent-coder's flags had no `run`, and its users call them from scripts.
+    if arguments.command == "run" or (arguments.request is not None and not os.isatty(0)):
+        from .headless import run
+
+        return run(arguments, options, prompt)
+    from ..tui.launch import run_app
+
+    return run_app(
+        options, task=arguments.task, latest=arguments.latest, fork=arguments.fork, prompt=prompt
+    )
+
+
+def _options(arguments: Namespace) -> Options:
+    try:
+        start = Path.cwd()
+    except FileNotFoundError:
+        raise UsageError("The current folder no longer exists. Change to another.") from None
+    return Options(
+        start=start,
+        config=arguments.config,
+        model=arguments.model,
+        base_url=arguments.base_url,
+        local=arguments.local,
+        task_dir=arguments.task_dir,
+        agent=arguments.agent,
+        resources=tuple(arguments.resource or ()),
+        yes=arguments.yes,
+        check=getattr(arguments, "check", None),
+        max_steps=getattr(arguments, "max_steps", None),
+        max_tokens=getattr(arguments, "max_tokens", None),
+        isolate=getattr(arguments, "isolate", False),
+    )

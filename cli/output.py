@@ -1,0 +1,39 @@
+"""Printing outside text to a terminal that we do not own."""
+
+import contextlib
+import io
+import sys
+
+from ..core.errors import UsageError
+from ..core.text import clean
+
+
+def prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # pyright: ignore[reportUnknownMemberType]
+
+
+def say(text: str) -> None:
+    print(clean(text))
+
+
+def remark(text: str) -> None:
+    """Progress goes to standard error, and is not worth failing for."""
+    with contextlib.suppress(OSError):
+        print(clean(text), file=sys.stderr, flush=True)
+
+
+def complain(text: str) -> None:
+    remark(f"agent-tui: {text}")
+
+
+def confirm(question: str, *, yes: bool) -> bool:
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise UsageError(f"{question} There is no terminal to ask on. Add --yes to go ahead.")
+    try:
+        return input(f"{question} [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

@@ -1,0 +1,165 @@
+"""`run` and `process`: the model's side of the supervisor."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ...executors.processes import Process, Report, Supervisor, Until
+from ..errors import AgentError
+from ..text import duration, one_line
+from ..validation import suggest
+from ..views import Code
+from .base import Action, Arguments, CallContext, Proposal, Result
+
+_UNTIL = "exit, port:N or output:REGEX"
+
+
+class Run(Arguments):
+    """Run a shell command in a terminal. Returns when it exits, waits for input or listens on a
+    port, or at a check-in. It stays alive until it ends or you kill it."""
+
+    command: str = Field(min_length=1)
+    name: str | None = Field(None, description="A label for the process")
+    cwd: str | None = None
+    timeout: float | None = Field(None, gt=0, description="Seconds until it is killed")
+    background: bool = Field(False, description="Return at once; you are told when it ends")
+    until: str | None = Field(None, description=f"Wait for {_UNTIL}")
+    tty: bool = True
+
+
+class Control(Arguments):
+    """Control a command that you started. send types text (\\n is Enter). read shows its log
+    from the line number, or the lines matching the regex, in text."""
+
+    action: Literal["list", "wait", "read", "send", "interrupt", "pause", "continue", "kill"]
+    name: str | None = None
+    text: str | None = None
+    until: str | None = Field(None, description=_UNTIL)
+
+
+async def _propose_run(arguments: Run, context: CallContext) -> Proposal:
+    cwd = (context.cwd or context.workspace).joinpath(arguments.cwd or "").resolve()
+    if not cwd.is_dir():
+        raise AgentError(f"cwd: there is no folder {arguments.cwd}. Nothing was run.")
+    if "\0" in arguments.command:
+        raise AgentError("A command cannot hold a NUL character. Nothing was run.")
+    until = Until.parse(arguments.until) if arguments.until else None
+
+    async def perform() -> Result:
+        process = await context.supervisor.start(
+            arguments.command,
+            cwd=cwd,
+            name=arguments.name,
+            tty=arguments.tty and not context.pipes,
+            split_stderr=context.pipes,
+            timeout=arguments.timeout or context.settings.program_execution.default_timeout,
+            background=arguments.background,
+            tag=f"{context.thread}/{context.call}",
+        )
+        if arguments.background and not until:
+            return _result(process.report(_limit(context)), context)
+        return _result(await process.wait(until, limit=_limit(context)), context)
+
+    view = Code(code=arguments.command, language="bash")
+    return Proposal(arguments.command, perform, command=arguments.command, cwd=cwd, view=view)
+
+
+async def _propose_control(arguments: Control, context: CallContext) -> Proposal:
+    action, text, limit = arguments.action, arguments.text, _limit(context)
+    if action == "list":
+
+        async def listing() -> Result:
+            return Result(_listing(context.supervisor))
+
+        return Proposal("list", listing)
+
+    process = _find(arguments.name, context.supervisor)
+    until = Until.parse(arguments.until) if arguments.until else None
+    if action == "send" and not text:
+        raise AgentError('send needs text. For Enter alone, send "\\n".')
+
+    async def perform() -> Result:
+        if action == "read":
+            line = int(text) if text and text.strip().isdecimal() else None
+            found = await process.read(line, None if line is not None else text or None, limit)
+            return Result(f"{process.name}: {process.status.headline}\n{found}")
+        if action == "send":
+            process.send((text or "").encode(errors="replace"), "model")
+        elif process.alive and action == "kill":
+            await process.kill("model")
+        elif process.alive and action != "wait":
+            signals = {"interrupt": process.interrupt, "pause": process.pause}
+            signals.get(action, process.resume)("model")
+        if action in ("wait", "send", "interrupt"):
+            return _result(await process.wait(until, limit=limit), context, asked=action)
+        return _result(process.report(limit), context, asked=action)
+
+    title = f"{action} {process.name}" + (f" {text!r}" if text else "")
+    looks = action in ("read", "wait")
+    return Proposal(
+        title,
+        perform,
+        opaque=action == "send" or (process.owner != "model" and not looks),
+        waits=action == "wait" and process.alive,
+        view=Code(code=f"# {one_line(process.command)}\n{text or action}"),
+    )
+
+
+def still_running(supervisor: Supervisor) -> str:
+    """A reminder for a model that has lost part of its context."""
+    lines = [_line(process) for process in supervisor.live() if process.owner != "system"]
+    return "Still running:\n" + "\n".join(lines) if lines else ""
+
+
+def report_data(report: Report, *, apart: bool) -> dict[str, Any]:
+    """The facts of a report. `apart` adds the output, for a protocol that sends it as fields."""
+    status = report.status
+    data: dict[str, Any] = {
+        "process": report.name,
+        "state": status.state,
+        "exit_code": status.exit_code,
+        "elapsed": round(status.elapsed, 2),
+    }
+    return data | {"stdout": report.output, "stderr": report.stderr} if apart else data
+
+
+def _result(report: Report, context: CallContext, asked: str = "") -> Result:
+    status = report.status
+    failed = status.state in ("killed", "timed_out") or bool(status.exit_code)
+    ok = not failed or asked in ("kill", "interrupt")
+    return Result(report.text, ok, data=report_data(report, apart=context.markers))
+
+
+def _limit(context: CallContext) -> int:
+    return min(context.limit, context.settings.program_execution.output_buffer_limit)
+
+
+def _find(name: str | None, supervisor: Supervisor) -> Process:
+    known = {p.name: p for p in supervisor.processes if p.owner != "system"}
+    if name in known:
+        return known[name]
+    if name:
+        raise AgentError(f"Unknown process {name}. {suggest(name, [*known][-20:], 'processes')}")
+    likely = [process for process in known.values() if process.alive] or [*known.values()][-1:]
+    if len(likely) != 1:
+        raise AgentError(f"Give the name of a process.\n{_listing(supervisor)}")
+    return likely[0]
+
+
+def _listing(supervisor: Supervisor) -> str:
+    known = [process for process in supervisor.processes if process.owner != "system"]
+    shown = [p for index, p in enumerate(known) if p.alive or index >= len(known) - 10]
+    return "\n".join(map(_line, shown)) or "No command has been started."
+
+
+def _line(process: Process) -> str:
+    status = process.status
+    left = ", with children still running" if process.alive and status.state == "exited" else ""
+    command = one_line(process.command)[:120]
+    return f"{process.name}: {status.headline}{left} ({duration(status.elapsed)}) {command}"
+
+
+COMMAND_ACTIONS: tuple[Action[Any], ...] = (
+    Action("run", Run, _propose_run, concurrent=True),
+    Action("process", Control, _propose_control),
+)

@@ -1,0 +1,75 @@
+"""Judges a final answer: by a command, a function or a model."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, cast
+
+from ..actions.base import Proposal, Result
+from ..errors import AgentError
+from ..runtime import Runtime
+from .foreign import call_foreign
+from .profile import Check, ModelCheck, Profile
+
+SECONDS = 1800  # for one check, unless `program_execution.default_timeout` is set
+
+_JUDGE = Profile(
+    name="judge",
+    role="an impartial judge",
+    goal="Decide whether a result meets its goal.",
+    constraints=["Answer PASS, or FAIL followed by what is wrong and must change."],
+    actions=(),
+    read_only=True,
+)
+
+
+async def why_it_fails(
+    check: Check,
+    goal: str,
+    answer: str,
+    *,
+    runtime: Runtime,
+    thread: str,
+    limit: int,
+    consult: Callable[[Profile, str], Awaitable[str]],
+) -> str | None:
+    """None when the answer passes."""
+    seconds = runtime.settings.program_execution.default_timeout or SECONDS
+    if isinstance(check, str):
+        return await _command(check, runtime, thread, limit, seconds)
+    if isinstance(check, ModelCheck):
+        criteria = f"\n\nCriteria:\n{check.criteria}" if check.criteria else ""
+        brief = f"Goal:\n{goal}\n\nResult:\n{answer}{criteria}"
+        verdict = (await consult(_JUDGE.but(model=check.model), brief)).strip()
+        return None if verdict.lstrip("*_#` ").upper().startswith("PASS") else verdict
+    outcome = await call_foreign(check, goal, answer, timeout=seconds)
+    if outcome is None or isinstance(outcome, bool):
+        outcome = (outcome is not False, "")
+    if not isinstance(outcome, tuple) or len(cast(tuple[Any, ...], outcome)) != 2:
+        raise AgentError(f"The check returned {outcome!r:.80}. Return (ok, reason), or None.")
+    ok, reason = cast(tuple[object, object], outcome)
+    return None if ok else str(reason or "it gave no reason")
+
+
+async def _command(
+    command: str, runtime: Runtime, thread: str, limit: int, seconds: float
+) -> str | None:
+    async def perform() -> Result:
+        process = await runtime.supervisor.start(
+            command,
+            cwd=runtime.workspace,
+            name="check",
+            tty=False,  # with no terminal to ask on, it cannot sit at a prompt
+            timeout=seconds,
+            owner="system",
+            tag=f"{thread}/",
+        )
+        try:
+            status = await process.finished()
+            passed = status.state == "exited" and status.exit_code == 0
+            return Result(process.report(limit).text, passed)
+        finally:
+            if process.alive:
+                await process.kill("system")
+
+    async with runtime.journal.watch(Proposal(command, perform, command=command)):
+        result = await perform()
+    return None if result.ok else f"`{command}`\n{result.content}"

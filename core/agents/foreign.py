@@ -1,0 +1,82 @@
+"""Runs users' functions where they can raise, block or hang without harm to the rest."""
+
+import asyncio
+import inspect
+import logging
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from ...executors.processes import Process
+from ..errors import AgentError
+from ..portal import Portal
+
+logger = logging.getLogger("agent_tui")
+
+_idle: list[Portal] = []  # reused, so that what a function keeps stays on the loop that made it
+
+
+async def call_foreign(function: Callable[..., Any], *arguments: object, timeout: float) -> Any:
+    """Call a plain or async function on another thread's loop. Raises `AgentError` for its faults."""
+    name = getattr(function, "__name__", "The function")
+
+    async def guarded() -> Any:
+        try:
+            result = function(*arguments)
+            return await result if inspect.isawaitable(result) else result
+        except AgentError:
+            raise
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            logger.debug("%s raised", name, exc_info=True)
+            raise AgentError(f"{name} raised {explain(error)}") from None
+
+    portal = _idle.pop() if _idle else Portal("plugin")
+    future = portal.submit(guarded())
+    try:
+        async with asyncio.timeout(timeout):
+            return await asyncio.wrap_future(future)
+    except TimeoutError:
+        raise AgentError(f"{name} did not finish within {timeout:g} s, and was stopped.") from None
+    finally:
+        if future.done() and not future.cancelled():
+            _idle.append(portal)
+        else:
+            # A moment for it to take the cancellation and clean up, if it is able to.
+            asyncio.get_running_loop().call_later(0.2, portal.abandon)
+
+
+def explain(error: BaseException) -> str:
+    """The error, and the line that raised it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    known = frames and not isinstance(error, SyntaxError)
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if known else ""
+    return f"{type(error).__name__}: {error}{place}"
+
+
+class Remote:
+    """The supervisor or a process, for foreign code: each call is made on the owner's loop."""
+
+    def __init__(self, target: object, loop: asyncio.AbstractEventLoop) -> None:
+        self._target = target
+        self._loop = loop
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._target, name)
+        if not inspect.ismethod(member):
+            return self._wrapped(member)
+
+        async def there(*arguments: object, **keywords: object) -> Any:
+            result = member(*arguments, **keywords)
+            return self._wrapped(await result if inspect.isawaitable(result) else result)
+
+        def here(*arguments: object, **keywords: object) -> Any:
+            future = asyncio.run_coroutine_threadsafe(there(*arguments, **keywords), self._loop)
+            waits = inspect.iscoroutinefunction(member)
+            return asyncio.wrap_future(future) if waits else future.result()
+
+        return here
+
+    def _wrapped(self, value: Any) -> Any:
+        if type(value) is list:
+            return [self._wrapped(item) for item in value]  # pyright: ignore[reportUnknownVariableType]
+        return Remote(value, self._loop) if isinstance(value, Process) else value

@@ -1,0 +1,120 @@
+"""One thread of the log, as its model remembers it."""
+
+from collections.abc import Iterable
+from typing import Any, cast
+
+from ..events import (
+    ActionResult,
+    Compacted,
+    Event,
+    Forgotten,
+    Note,
+    Reply,
+    Rewound,
+    UserMessage,
+)
+from ..views import Checklist
+
+Entry = UserMessage | Note | Reply | ActionResult
+
+_SHORT = 200  # characters: dropping less than this saves nothing
+_DROPPED = "[The rest was dropped to save room. Ask again if you need it.]"
+
+
+class Conversation:
+    def __init__(self, thread: str = "", events: Iterable[Event] = ()) -> None:
+        self.thread = thread
+        self._history: list[Entry | Compacted] = []
+        self._forgotten: set[str] = set()
+        self._refold()
+        for event in events:
+            self.apply(event)
+
+    def apply(self, event: Event) -> None:
+        if event.thread != self.thread:
+            return
+        if isinstance(event, Entry | Compacted):
+            self._history.append(event)
+            self._fold(event)
+        elif isinstance(event, Rewound):
+            self._history = self._history[: _index(self._history, event.to)]
+            self._refold()
+        elif isinstance(event, Forgotten):
+            self._forgotten.update(event.ids)
+            self._refold()
+
+    def said(self) -> list[UserMessage | Note | Reply]:
+        """Every message that was not forgotten or rewound, compacted or not."""
+        return [
+            entry
+            for entry in self._history
+            if isinstance(entry, UserMessage | Note | Reply) and entry.id not in self._forgotten
+        ]
+
+    def _refold(self) -> None:
+        self.entries: list[Entry] = []  # since the summary
+        self.summary = ""
+        self.requests: list[UserMessage] = []
+        self.seen: dict[str, str] = {}
+        self.todo: Checklist | None = None
+        self._lost_calls: set[str] = set()
+        history = self._history
+        for position, event in enumerate(history):
+            if isinstance(event, Compacted) and event.keep_from in self._forgotten:
+                after = history[_index(history, event.keep_from) : position]
+                ids = (e.id for e in after if isinstance(e, UserMessage | Note | Reply))
+                kept = next((id for id in ids if id not in self._forgotten), "")
+                event = event.model_copy(update={"keep_from": kept})
+            self._fold(event)
+
+    def _fold(self, event: Entry | Compacted) -> None:
+        if isinstance(event, Compacted):
+            cut = _index(self.entries, event.keep_from)
+            old = [] if event.summary is not None else map(shortened, self.entries[:cut])
+            self.entries = [*old, *self.entries[cut:]]
+            self.summary = self.summary if event.summary is None else event.summary
+        elif isinstance(event, ActionResult):
+            self._note_effects(event)
+            if event.call not in self._lost_calls:
+                self.entries.append(event)
+        elif event.id in self._forgotten:
+            self._lost_calls.update(call.id for call in getattr(event, "calls", ()))
+        else:
+            self.entries.append(event)
+            if isinstance(event, UserMessage):
+                self.requests.append(event)
+
+    def _note_effects(self, result: ActionResult) -> None:
+        seen = result.data.get("seen")  # a plugin's data may use the name for something else
+        for path, digest in cast(dict[str, Any], seen).items() if isinstance(seen, dict) else ():
+            if digest is None:
+                self.seen.pop(path, None)
+            else:
+                self.seen[path] = digest
+        if result.name == "todo" and isinstance(result.view, Checklist):
+            self.todo = result.view
+
+
+def shortened(entry: Entry) -> Entry:
+    """The entry without its bulk of tool output. The first line says how the call went."""
+    if isinstance(entry, ActionResult):
+        field, text = "content", entry.content
+    elif isinstance(entry, Note) and entry.source in ("process", "shell", "check"):
+        field, text = "text", entry.text
+    else:
+        return entry
+    if len(text) <= _SHORT:
+        return entry
+    first = text[:100].partition("\n")[0]
+    data = {key: value for key, value in entry.data.items() if key not in ("stdout", "stderr")}
+    update = {field: f"{first}\n{_DROPPED}", "data": data, "view": None}
+    return entry.model_copy(update=update)
+
+
+def _index(events: Iterable[Entry | Compacted], id: str) -> int:
+    """Where the message with this id is, or the end."""
+    position = -1
+    for position, event in enumerate(events):
+        if getattr(event, "id", None) == id:
+            return position
+    return position + 1

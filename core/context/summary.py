@@ -1,0 +1,88 @@
+"""The text that stands in for the older part of a conversation."""
+
+from collections.abc import Sequence
+
+from ..events import ActionResult, Note, Reply, UserMessage
+from ..models.messages import Message, estimate_tokens
+from ..views import Checklist
+from .clipping import clip, clip_tokens
+from .conversation import Entry
+
+_PROGRESS = "## Progress so far\n"
+_ASK = (
+    "Summarise this transcript of a coding agent's work, so that the agent can go on without it. "
+    "Say what is done, what was learnt (files, names, commands, errors), which constraints the "
+    "user set, and what remains. Use at most {words} words, and write only the summary."
+)
+
+
+def summary_request(
+    earlier: str, entries: Sequence[Entry], focus: str, answer_tokens: int, tokens: int
+) -> list[Message]:
+    """A request of its own, cut to `tokens`, so that it cannot overflow as the conversation did."""
+    each = max(tokens * 7 // max(len(entries), 1), 300)
+    transcript = "\n\n".join(clip(_told(entry), each) for entry in entries)
+    progress = _progress(earlier)
+    transcript = clip_tokens(transcript, tokens - estimate_tokens(progress))
+    ask = _ASK.format(words=answer_tokens // 2) + (f" Dwell on: {focus}" if focus else "")
+    return [Message("system", ask), Message("user", f"{progress}\n\n{transcript}".strip())]
+
+
+def digest(earlier: str, entries: Sequence[Entry], tokens: int) -> str:
+    """A summary that needs no model: a line for each step."""
+    lines = [
+        " ".join(_told(entry)[:160].split())
+        for entry in entries
+        if isinstance(entry, ActionResult) or (isinstance(entry, Reply) and entry.text.strip())
+    ]
+    return clip_tokens("\n".join([_progress(earlier), *lines]).strip(), tokens)
+
+
+def handover(
+    requests: Sequence[UserMessage],
+    progress: str,
+    todo: Checklist | None,
+    running: str,
+    tokens: int,
+) -> str:
+    """The user's own words, the todo list and the live commands never rely on the summary."""
+    parts = ["[The conversation so far was summarised to save room.]"]
+    if requests:
+        parts.append("## What the user said, oldest first\n" + _requests(requests, tokens))
+    if todo and todo.items:
+        parts.append("## Todo\n" + "\n".join(f"- [{i.state}] {i.text}" for i in todo.items))
+    parts += [f"## Commands\n{running}"] if running else []
+    return "\n\n".join([*parts, _PROGRESS + progress])
+
+
+def _requests(requests: Sequence[UserMessage], tokens: int) -> str:
+    """The first always, then the newest that fit. Long ones give way before short ones."""
+    texts = [request.text for request in requests]
+    each = tokens
+    while each > 60 and sum(min(estimate_tokens(text), each) for text in texts) > tokens:
+        each = each * 3 // 4
+    first = clip_tokens(texts[0], max(each, tokens // 3))
+    later: list[str] = []
+    for text in reversed(texts[1:]):
+        later.append(clip_tokens(text, each))
+        tokens -= estimate_tokens(later[-1])
+        if tokens < estimate_tokens(first):
+            break
+    return "\n".join(f"- {text}" for text in [first, *reversed(later)])
+
+
+def _progress(summary: str) -> str:
+    return summary.rpartition(_PROGRESS)[2]
+
+
+def _told(entry: Entry) -> str:
+    match entry:
+        case UserMessage():
+            return f"User: {entry.text}"
+        case Note():
+            return f"Note: {entry.text}"
+        case ActionResult():
+            return f"{entry.name} {entry.title} ({entry.status}): {entry.content}"
+        case Reply():
+            calls = (f"{call.name} {call.arguments}" for call in entry.calls)
+            return "\n".join([f"Agent: {entry.text}", *calls])

@@ -1,0 +1,219 @@
+"""Builds each request, and shrinks the conversation before the model's window fills."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..config.settings import AgentSettings
+from ..events import ActionResult, Compacted, Event, Note, Notice, Reply, Usage, UserMessage
+from ..models.client import Client
+from ..models.errors import ModelError, Overflow
+from ..models.messages import Message, Tool, estimate_tokens
+from ..protocols.base import Protocol
+from .clipping import clip_tokens
+from .conversation import Conversation, Entry, shortened
+from .summary import digest, handover, summary_request
+
+OVERFLOW_ATTEMPTS = 3
+IMAGE_TOKENS = 1500
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The part of a request that does not come from the conversation."""
+
+    client: Client
+    protocol: Protocol
+    system: str
+    tools: list[Tool]
+
+
+class Window:
+    def __init__(
+        self,
+        conversation: Conversation,
+        settings: AgentSettings,
+        setup: Callable[[], Setup],
+        running: Callable[[], str],
+        emit: Callable[[Event], None],
+    ) -> None:
+        self._conversation = conversation
+        self._settings = settings
+        self._setup = setup
+        self._running = running
+        self._emit = emit
+        self._scale = 1.0  # the server's count of tokens for one of ours
+        self._ceilings: dict[str, int] = {}  # from overflows that did not state the window
+
+    @property
+    def size(self) -> int:
+        client = self._setup().client
+        return min(client.window, self._ceilings.get(client.endpoint.name, client.window))
+
+    @property
+    def used(self) -> int:
+        return self._tokens(self._conversation.entries)
+
+    def result_limit(self, calls: int) -> int:
+        """The characters that each result of a reply with this many calls may take."""
+        return max(int(self.size * 3.5 / self._scale * min(0.16, 0.32 / max(calls, 1))), 300)
+
+    async def ask(self) -> Reply:
+        """Send the conversation, shrinking it first if need be, and again if the server says so."""
+        for attempt in range(OVERFLOW_ATTEMPTS + 1):
+            setup = self._setup()
+            messages = self._messages(self._conversation.entries)
+            if not attempt and self._weigh(messages) * self._scale > self._budget:
+                await self.compact()
+                messages = self._messages(self._conversation.entries)
+            try:
+                reply = await setup.client.complete(messages, setup.tools, self._emit)
+            except Overflow as error:
+                if attempt == OVERFLOW_ATTEMPTS or not await self._recover(use_model=not attempt):
+                    raise ModelError(f"{error} {self._why_too_big()}") from error
+                continue
+            if (usage := reply.usage) and usage.input and not usage.estimated:
+                # A server that truncates in silence reports far too few, so the floor stays high.
+                self._scale = min(max(usage.input / self._weigh(messages), 0.7), 3)
+            return reply
+        raise AssertionError("the last attempt returns or raises")
+
+    async def compact(self, focus: str | None = None, *, use_model: bool = True) -> bool:
+        """Drop old tool output, or summarise if that is too little or `focus` is not none."""
+        entries, before = self._conversation.entries, self.used
+        fixed = self._tokens([], "")
+        room = self._budget - fixed
+        if room < self.size // 10:
+            raise ModelError(self._why_too_big())
+        cut = self._cut(0 if focus is not None else room // 3, room * 2 // 3)
+        keep_from = getattr(entries[cut], "id", "") if cut < len(entries) else ""
+        old, kept = entries[:cut], entries[cut:]
+        if not old:
+            return False
+        after = self._tokens([*map(shortened, old), *kept])
+        summary = usage = None
+        if focus is not None or after > fixed + room // 2:
+            allowance = min(room // 4, 8000)
+            notes, usage = await self._summarise(old, focus or "", allowance // 2, use_model)
+            waiting = {entry.id for entry in kept if isinstance(entry, UserMessage)}
+            requests = [r for r in self._conversation.requests if r.id not in waiting]
+            todo = self._conversation.todo
+            summary = handover(requests, notes, todo, self._running(), allowance // 2)
+            after = self._tokens(kept, summary)
+        if after >= before and focus is None:
+            return False
+        self._emit(
+            Compacted(keep_from=keep_from, summary=summary, before=before, after=after, usage=usage)
+        )
+        if summary is None and (running := self._running()):
+            self._emit(Note(source="process", text=running))
+        return True
+
+    async def _recover(self, *, use_model: bool) -> bool:
+        """The server refused a request as too long. Whatever we thought, the window is smaller."""
+        if (used := self.used) <= self._budget:
+            self._ceilings[self._setup().client.endpoint.name] = used * 3 // 4
+        try:
+            return await self.compact(use_model=use_model)
+        except ModelError:
+            self._ceilings.clear()
+            raise
+
+    async def _summarise(
+        self, old: Sequence[Entry], focus: str, tokens: int, use_model: bool
+    ) -> tuple[str, Usage | None]:
+        earlier = self._conversation.summary
+        if use_model:
+            request = summary_request(earlier, old, focus, tokens, int(self.size / self._scale / 2))
+            try:
+                reply = await self._setup().client.complete(request, [], self._quietly)
+            except ModelError as error:
+                why = f"The model wrote no summary, so a list of the steps stands in. {error}"
+                self._emit(Notice(level="warning", text=why))
+            else:
+                if reply.text.strip():
+                    return clip_tokens(reply.text.strip(), tokens), reply.usage
+        return digest(earlier, old, tokens), None
+
+    def _quietly(self, event: Event) -> None:
+        if event.type != "delta":
+            self._emit(event)
+
+    @property
+    def _budget(self) -> int:
+        """What a request may take, leaving room for the reply."""
+        size = self.size
+        wanted = self._setup().client.endpoint.settings.max_tokens or 0
+        return size - max(min(size // 5, 32_000), min(wanted, size // 3))
+
+    def _cut(self, tokens: int, most: int) -> int:
+        """Where the recent part starts: about `tokens` long, and never between a call and its result.
+
+        The last step stays if it is within `most`, and a request that is still unanswered always does.
+        """
+        entries, encode = self._conversation.entries, self._setup().protocol.encode
+        cut = end = len(entries)
+        total = 0.0
+        for start in reversed(range(len(entries))):
+            if not isinstance(entries[start], UserMessage | Reply):
+                continue
+            total += sum(map(_message_tokens, encode(entries[start:end]))) * self._scale
+            end = start
+            last = cut == len(entries)
+            if total > (most if last else tokens):
+                if last and isinstance(entries[start], UserMessage):
+                    cut = start
+                break
+            cut = start
+        return cut if tokens or not entries or self._unanswered(cut) else len(entries)
+
+    def _unanswered(self, cut: int) -> bool:
+        rest = self._conversation.entries[cut:]
+        return bool(rest) and (
+            isinstance(rest[0], UserMessage) or isinstance(rest[-1], ActionResult)
+        )
+
+    def _messages(self, entries: Sequence[Entry], summary: str | None = None) -> list[Message]:
+        setup = self._setup()
+        summary = self._conversation.summary if summary is None else summary
+        messages = [Message("user", summary)] if summary else []
+        messages += setup.protocol.encode(entries)
+        return [Message("system", setup.system), *self._counted(messages)]
+
+    def _counted(self, messages: list[Message]) -> list[Message]:
+        """With `save_chat_count`, only the first and the last messages are sent."""
+        pairs, first = self._settings.save_chat_count, self._settings.initial_context_messages
+        if pairs is None:
+            return messages
+        start = len(messages) - max(2 * pairs - first, 1)
+        while start > first and messages[start].role == "tool":
+            start -= 1
+        return messages if start <= first else messages[:first] + messages[start:]
+
+    def _weigh(self, messages: Sequence[Message]) -> int:
+        tools = sum(
+            estimate_tokens(tool.description + json.dumps(tool.parameters)) + 20
+            for tool in self._setup().tools
+        )
+        return tools + sum(map(_message_tokens, messages))
+
+    def _tokens(self, entries: Sequence[Entry], summary: str | None = None) -> int:
+        return int(self._weigh(self._messages(entries, summary)) * self._scale)
+
+    def _why_too_big(self) -> str:
+        fixed, size = self._tokens([], ""), self.size
+        if fixed > size // 2:
+            return (
+                f"The prompt, instructions and tools take about {fixed:,} of the model's {size:,} "
+                "tokens before any work. Shorten them, or use a model with a larger window "
+                "(api.context_window)."
+            )
+        return (
+            f"The conversation cannot shrink below about {self.used:,} tokens, because the last "
+            "message is that long. Send a shorter one, or put the text in a file and name it."
+        )
+
+
+def _message_tokens(message: Message) -> int:
+    calls = sum(estimate_tokens(call.arguments) + 12 for call in message.calls)
+    return estimate_tokens(message.text) + calls + IMAGE_TOKENS * len(message.images) + 4

@@ -1,0 +1,231 @@
+"""The one agent loop. The main conversation, delegates and plan steps each run it on a thread."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from ..executors.processes import Process
+from .actions.base import CallContext
+from .actions.commands import report_data, still_running
+from .actions.dispatch import Dispatcher
+from .agents.role import Role
+from .context.conversation import Conversation
+from .context.window import Window
+from .errors import AgentError
+from .events import (
+    Call,
+    Event,
+    Note,
+    Outcome,
+    Question,
+    Queued,
+    TurnEnded,
+    TurnStarted,
+    UserMessage,
+)
+from .guard import Guard
+from .protocols.base import Decoded
+from .runtime import Runtime
+
+logger = logging.getLogger("agent_tui")
+
+_CUT_OFF = (
+    "Your reply was cut off at the output limit, and a call in it that was not whole did not run. "
+    "Go on from there, in smaller pieces."
+)
+
+
+class Ending(NamedTuple):
+    outcome: Outcome
+    text: str = ""
+
+
+class Loop:
+    def __init__(self, runtime: Runtime, role: Role, thread: str = "") -> None:
+        self.role = role
+        self.thread = thread
+        self.conversation = Conversation(thread, () if thread else runtime.task.events)
+        self.window = Window(
+            self.conversation,
+            runtime.settings.agent,
+            lambda: self.role.setup(),
+            lambda: still_running(runtime.supervisor),
+            self.emit,
+        )
+        self.compact_next: str | None = None  # a `/compact` that came in mid-turn
+        self.close = runtime.task.subscribe(self.conversation.apply)
+        self._runtime = runtime
+        self._dispatcher = Dispatcher(runtime, thread, self._working)
+        self._guard = Guard()
+        self._failed_checks = 0
+
+    async def work(self) -> Ending:
+        """Ask the model and carry out its calls until it has nothing more to do."""
+        self._guard, self._failed_checks = Guard(), 0
+        await self.role.prepare()
+        spent = self._spent()
+        for step in itertools.count():
+            if ending := await self._limit(step, self._spent() - spent):
+                return ending
+            await self._deliver_news()
+            decoded = await self._ask_model()
+            if decoded.reply.calls:
+                await self._act(decoded.reply.calls)
+            self._guard.understood(decoded.problem)
+            if decoded.problem:
+                self.emit(Note(source="protocol", text=decoded.problem))
+            elif decoded.answer is not None and (ending := await self.conclude(decoded.answer)):
+                return ending
+            elif decoded.answer is None and not decoded.reply.calls:
+                await self._wait_for_news()
+        raise AssertionError("the count has no end")
+
+    def begin(self, work: Callable[[], Awaitable[Ending]] | None = None) -> Awaitable[Ending]:
+        """Open a turn now. Awaiting the result does the work, and closes the turn come what may."""
+        self.emit(TurnStarted())
+        return self._turn(work or self.work)
+
+    def emit(self, event: Event) -> None:
+        stamped = event.model_copy(update={"thread": self.thread}) if self.thread else event
+        self._runtime.task.emit(stamped)
+
+    def hears(self, process: Process) -> bool:
+        """A command's news goes to the thread that started it, and afterwards to the main one."""
+        owner = process.tag.partition("/")[0]
+        return self.thread == (owner if owner in self._runtime.task.state.turns else "")
+
+    def deliver_queued(self) -> None:
+        for queued in self._queued():
+            self.emit(UserMessage(id=queued.id, text=queued.text, attachments=queued.attachments))
+
+    async def _turn(self, work: Callable[[], Awaitable[Ending]]) -> Ending:
+        runtime = self._runtime
+        ending = Ending("interrupted")
+        try:
+            await runtime.task.sync()
+            ending = await work()
+        except AgentError as error:
+            ending = Ending("failed", str(error))
+        except asyncio.CancelledError:
+            await asyncio.gather(*(process.kill("user") for process in self._foreground()))
+            raise
+        except Exception as error:
+            logger.exception("The turn failed")
+            ending = Ending("failed", f"An internal error ended the turn: {error!r}")
+        finally:
+            for event in runtime.task.state.loose_ends(self.thread):
+                runtime.task.emit(event)
+            try:
+                await self._dispatcher.let_go(always=True)
+                if not self.thread:
+                    await runtime.journal.settle()
+            finally:
+                self.emit(TurnEnded(outcome=ending.outcome, text=ending.text))
+        return ending
+
+    async def _limit(self, step: int, tokens: int) -> Ending | None:
+        runtime, limits = self._runtime, self._runtime.settings.agent
+        if limits.max_tokens and tokens >= limits.max_tokens:
+            why = f"Stopped after {tokens:,} tokens. Raise --max-tokens or agent.max_tokens."
+            return Ending("limit", why)
+        if not step or step % limits.max_steps:
+            return None
+        if runtime.attended:
+            title = f"The agent has taken {step} steps. Go on?"
+            question = Question(
+                thread=self.thread, kind="limit", title=title, choices=["continue", "stop"]
+            )
+            async with runtime.asking:
+                if (await runtime.ask(question)).choice == "continue":
+                    return None
+        return Ending("limit", f"Stopped after {step} steps. Raise --max-steps or agent.max_steps.")
+
+    async def _deliver_news(self) -> None:
+        await self._dispatcher.let_go()
+        settings = self._runtime.settings.program_execution
+        limit = min(self.window.result_limit(2), settings.output_buffer_limit)
+        for report in self._runtime.supervisor.take_news(limit, self.hears):
+            data = report_data(report, apart=self.role.markers)
+            self.emit(Note(source="process", text=report.text, data=data))
+        self.deliver_queued()
+        if (focus := self.compact_next) is not None:
+            self.compact_next = None
+            await self.window.compact(focus)
+
+    async def _ask_model(self) -> Decoded:
+        if requests := self.conversation.requests:
+            self.role.address(requests[-1])
+        reply = await self.window.ask()
+        reply = reply.model_copy(update={"agent": self.role.name})
+        decoded = self.role.setup().protocol.decode(reply, awaited=self._working())
+        self.emit(decoded.reply)
+        return Decoded(decoded.reply, problem=_CUT_OFF) if reply.partial else decoded
+
+    async def _act(self, calls: list[Call]) -> None:
+        runtime, role = self._runtime, self.role
+        legacy = runtime.project.legacy
+        context = CallContext(
+            workspace=runtime.workspace,
+            supervisor=runtime.supervisor,
+            resources=role.resources,
+            previous=None,
+            extra=role.profile.extra,
+            call="",
+            settings=runtime.settings,
+            limit=self.window.result_limit(len(calls)),
+            seen=self.conversation.seen,
+            thread=self.thread,
+            cwd=runtime.project.folder if legacy and not runtime.project.options.isolate else None,
+            pipes=legacy,
+            markers=role.markers,
+        )
+        results = await self._dispatcher.act(calls, role.actions, context, read_only=role.read_only)
+        if warning := self._guard.step(calls, results):
+            self.emit(Note(source="guard", text=warning))
+
+    async def conclude(self, answer: str) -> Ending | None:
+        """A final answer ends the turn, unless something is still to be heard or a check fails."""
+        if await self._wait_for_news() or self._queued():
+            return None
+        goal = self.conversation.requests[-1].text if self.conversation.requests else ""
+        reason = await self.role.verify(goal, answer, self.thread, self.window.result_limit(1))
+        if reason is None:
+            return Ending("done", answer)
+        self._failed_checks += 1
+        attempts = self.role.profile.attempts
+        text = f"The check failed (attempt {self._failed_checks} of {attempts}): {reason}"
+        self.emit(Note(source="check", text=text))
+        if self._failed_checks < attempts:
+            return None
+        return Ending("failed", f"The check still fails after attempt {attempts}: {reason}")
+
+    async def _wait_for_news(self) -> bool:
+        """While a foreground command works, wait for a reason to ask the model again."""
+        runtime = self._runtime
+        while not (runtime.supervisor.has_news(self.hears) or self._queued()):
+            if not self._working():
+                return False
+            await runtime.stirred.wait()
+        return True
+
+    def _queued(self) -> list[Queued]:
+        return [] if self.thread else list(self._runtime.task.state.queued.values())
+
+    def _foreground(self) -> list[Process]:
+        return [
+            process
+            for process in self._runtime.supervisor.live()
+            if process.owner == "model"
+            and self.hears(process)
+            and not (process.background or process.released)
+            and process.status.state in ("running", "waiting", "paused")
+        ]
+
+    def _working(self) -> bool:
+        return any(process.status.state == "running" for process in self._foreground())
+
+    def _spent(self) -> int:
+        usage = self._runtime.task.state.usage
+        return usage.input + usage.output

@@ -1,0 +1,108 @@
+"""What all the agents of one open task share."""
+
+import asyncio
+from pathlib import Path
+
+from ..executors.processes import Limits, Process, Supervisor
+from .errors import AgentError
+from .events import Answered, Mode, ProcessChanged, Question
+from .models.client import Client
+from .models.endpoints import key_variables
+from .permissions import Policy
+from .project import Project
+from .tasks.task import Task
+from .undo import Journal
+
+MB = 1 << 20
+
+
+class Runtime:
+    def __init__(self, project: Project, task: Task, workspace: Path, *, attended: bool) -> None:
+        settings = project.settings
+        programs = settings.program_execution
+        self.project = project
+        self.settings = settings
+        self.task = task
+        self.workspace = workspace
+        self.attended = attended  # somebody is there to answer a question
+        self.mode: Mode = settings.permissions.mode
+        self.asking = asyncio.Lock()  # one question at a time
+        self.stirred = asyncio.Event()  # replaced each time that it is set
+        self.supervisor = Supervisor(
+            task.process_dir,
+            Limits(
+                check_interval=programs.feedback_check_interval,
+                monitor_interval=programs.monitor_interval,
+                memory_limit=programs.memory_limit_mb and programs.memory_limit_mb * MB,
+                log_limit=programs.log_limit_mb * MB,
+            ),
+            hidden_env=key_variables(settings) - set(programs.pass_env),
+            used_names={process.name for process in task.state.processes.values()},
+        )
+        self.supervisor.attended = attended
+        self.supervisor.on_change = self._record
+        ours = [*project.sources, project.store.root]
+        ours += [Path(settings.paths.prompt_file)] if settings.paths.prompt_file else []
+        self.policy = Policy(workspace, settings.permissions, ours, rules_for=project.workspace)
+        self.journal = Journal(workspace, settings.undo, task.emit, lambda: task.events)
+        self._clients: dict[str | None, Client] = {}
+        self._answers: dict[str, asyncio.Future[Answered]] = {}
+
+    def client(self, name: str | None) -> Client:
+        if name not in self._clients:
+            self._clients[name] = Client(self.settings, name, self.supervisor)
+        return self._clients[name]
+
+    def stir(self) -> None:
+        """Wake every turn that is waiting for something to happen."""
+        self.stirred.set()
+        self.stirred = asyncio.Event()
+
+    async def ask(self, question: Question) -> Answered:
+        """Hold `asking` round this. An interrupted question is closed when its turn ends."""
+        self._answers[question.id] = answer = asyncio.get_running_loop().create_future()
+        try:
+            self.task.emit(question)
+            return await answer
+        finally:
+            del self._answers[question.id]
+
+    def answer(self, id: str, choice: str, text: str) -> None:
+        question, waiting = self.task.state.questions.get(id), self._answers.get(id)
+        if question is None or waiting is None or waiting.done():
+            return
+        if choice not in question.choices:
+            raise AgentError(f"{choice!r} is no answer. Choose {', '.join(question.choices)}.")
+        answered = Answered(thread=question.thread, id=id, choice=choice, text=text)
+        waiting.set_result(answered)
+        self.task.emit(answered)
+
+    async def close(self) -> list[Process]:
+        """Returns the commands that the user released."""
+        released = await self.supervisor.close()
+        for client in self._clients.values():
+            await client.close()
+        return released
+
+    def _record(self, process: Process) -> None:
+        status = process.status
+        thread, _, call = process.tag.partition("/")
+        self.task.emit(
+            ProcessChanged(
+                thread=thread,
+                name=process.name,
+                key=process.key,
+                command=process.command,
+                state=status.state,
+                headline=status.headline,
+                alive=process.alive,
+                owner=process.owner,
+                call=call,
+                exit_code=status.exit_code,
+                prompt=status.prompt or "",
+                secret=status.secret,
+                background=process.background,
+                released=process.released,
+            )
+        )
+        self.stir()

@@ -1,0 +1,33 @@
+"""The user's own hand on the supervisor: `!command` and the keys of the process pane."""
+
+from ..executors.processes import Supervisor
+from .commands import Signal
+from .events import Note
+from .runtime import Runtime
+
+
+async def run_shell(runtime: Runtime, command: str, limit: int) -> None:
+    process = await runtime.supervisor.start(command, cwd=runtime.workspace, owner="user")
+    await process.finished()
+    limit = min(limit, runtime.settings.program_execution.output_buffer_limit)
+    text = f"The user ran: {command}\n{process.report(limit).text}"
+    runtime.task.emit(Note(source="shell", text=text))
+
+
+async def signal(supervisor: Supervisor, command: Signal) -> None:
+    process = supervisor.get(command.name)
+    match command.action:
+        case "interrupt":
+            process.interrupt("user")
+        case "kill":
+            await process.kill("user")
+        case "pause":
+            process.pause("user")
+        case "resume":
+            process.resume("user")
+        case "restart":
+            await supervisor.restart(command.name, "user")
+        case "background":
+            process.to_background()
+        case "release":
+            process.release()

@@ -44,8 +44,11 @@ class Activity(Widget):
             self._actions.pop(event.call, None)
         elif event.type == "retry":
             self._doing = "Waiting to retry"
-        elif event.type in ("reply", "turn_started"):
-            self._doing = THINKING if event.type == "turn_started" or event.calls else "Working"
+        elif event.type == "reply":
+            # After a final answer, the turn may stay open for a command or a check.
+            self._doing = THINKING if event.calls else "Waiting"
+        elif event.type in ("user", "note", "turn_started"):
+            self._doing = THINKING
 
     def show(self, busy: bool, waiting: str = "") -> None:
         """`waiting` says what the user must do. The timer runs only while the agent is at work."""

@@ -145,7 +145,6 @@ class AgentApp(App[None], inherit_bindings=False):
 
     def _handle_exception(self, error: Exception) -> None:
         # Textual would print a traceback with every local variable, keys among them.
-        if self._exception is None:
-            self._exception = error.error if isinstance(error, WorkerFailed) else error
-            self._exception_event.set()
         self.fail(error)
+        if isinstance(self.failure, Exception):
+            self._exception = self.failure  # which `run_test` raises

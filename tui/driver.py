@@ -87,7 +87,7 @@ class _Output:
 
 class TerminalDriver(LinuxDriver):
     def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
+        super().__init__(*args, **options)  # pyright: ignore[reportUnknownMemberType]
         self._file: Any = _Output()
         self.exit_event = self._stop = _Stop()
         self._drawing = False

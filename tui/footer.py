@@ -14,7 +14,7 @@ class KeyFooter(Widget):
     DEFAULT_CSS = "KeyFooter { height: 1; padding: 0 1; text-wrap: nowrap; }"
 
     def on_mount(self) -> None:
-        self.screen.bindings_updated_signal.subscribe(self, self._changed)
+        self.screen.bindings_updated_signal.subscribe(self, self._changed)  # pyright: ignore[reportUnknownMemberType]
 
     def _changed(self, _: Screen[object]) -> None:
         self.refresh()

@@ -6,7 +6,7 @@ import pkgutil
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from textual.app import App
 from textual.binding import Binding
@@ -44,7 +44,7 @@ def spell(key: str) -> str:
 
 def key_for(node: DOMNode, binding: str) -> str:
     """The key that a hint should name for a binding of `node` or of something around it."""
-    app: App[Any] = node.app  # pyright: ignore[reportUnknownMemberType]
+    app = cast(App[Any], node.app)  # pyright: ignore[reportUnknownMemberType]
     usual = (
         b.key for each in node.ancestors_with_self for b in _own(type(each)) if b.id == binding
     )
@@ -62,7 +62,7 @@ def catalogue() -> list[tuple[type[DOMNode], Binding]]:
         for owner in list(vars(importlib.import_module(module.name)).values()):
             is_node = isinstance(owner, type) and issubclass(owner, DOMNode)
             if is_node and owner.__module__ == module.name:
-                found += [(owner, binding) for binding in _own(owner)]
+                found += [(owner, binding) for binding in _own(cast(type[DOMNode], owner))]
     return found
 
 

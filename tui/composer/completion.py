@@ -3,7 +3,10 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+
+from textual.worker import Worker
 
 from ..menu import Entry, Menu, rank
 
@@ -33,14 +36,16 @@ class Completions(Menu):
         self.commands: Sequence[Entry] = ()
         self.aliases: dict[str, str] = {}
         self.word = ""  # what the entries complete
+        self._search: Worker[None] | None = None
         self._files: asyncio.Future[list[str]] | None = None
 
     def offer(self, word: str) -> None:
-        self.workers.cancel_node(self)
+        if self._search:
+            self._search.cancel()
         if not word.startswith("@"):
             self._files = None  # each mention sees the files as they are when it starts
         if word.startswith("@"):
-            self.run_worker(self._offer_files(word))
+            self._search = self.run_worker(partial(self._offer_files, word))
         elif word:
             names = [entry.value[1:] for entry in self.commands]
             query = self.aliases.get(word[1:], word[1:])

@@ -195,7 +195,7 @@ class Composer(TextArea, inherit_bindings=False):
     def on_resize(self) -> None:
         # An input method opens at the real cursor, which must follow when the box moves.
         if self.has_focus:
-            self.app.cursor_position = self.cursor_screen_offset
+            self.app.cursor_position = self.cursor_screen_offset  # pyright: ignore[reportUnknownMemberType]
 
     def offer(self) -> None:
         if self.text != self._settled:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -80,10 +81,8 @@ class Picker(Dialog[str]):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         query = event.value.strip()
-        self.workers.cancel_group(self, "search")
         self._show(found := self._matching(query))
-        if query and self._search:
-            self.run_worker(self._look_deeper(self._search, query, found), group="search")
+        self.run_worker(partial(self._look_deeper, query, found), group="search", exclusive=True)
 
     def on_input_submitted(self) -> None:
         if entry := self._menu.current:
@@ -116,11 +115,11 @@ class Picker(Dialog[str]):
         self._load = None
         self._show(self._matching(self._input.value.strip()))
 
-    async def _look_deeper(
-        self, search: Callable[[str], set[str]], query: str, found: list[Entry]
-    ) -> None:
+    async def _look_deeper(self, query: str, found: list[Entry]) -> None:
+        if not (query and self._search):
+            return
         await asyncio.sleep(0.15)  # a thread cannot be cancelled, so let the typing pause first
-        more = await asyncio.to_thread(search, query) - {entry.value for entry in found}
+        more = await asyncio.to_thread(self._search, query) - {entry.value for entry in found}
         self._show(
             found + [each for each in self._entries if each.value in more], self._menu.cursor
         )

@@ -7,10 +7,12 @@ the focus only from an empty composer and a quiet keyboard, so typing can never 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from textual.containers import Vertical
 from textual.content import Content
+from textual.signal import Signal
 
 from ...core.commands import Answer
 from ...core.events import Question
@@ -69,9 +71,7 @@ class Questions(Vertical):
         """Show the session's oldest open question, in place of any other."""
         if (question and question.id) != self._asking:
             self._asking = question and question.id
-            self.workers.cancel_group(self, "question")
-            if question:
-                self.run_worker(self._relay(question, answer), group="question")
+            self.run_worker(partial(self._relay, question, answer), group="relay", exclusive=True)
 
     async def ask(
         self,
@@ -92,7 +92,7 @@ class Questions(Vertical):
         self.display = True
         try:
             await self.mount(prompt)
-            self.run_worker(self._arm(), group="arm")
+            self.run_worker(partial(self._arm, prompt))
             return await prompt.answer
         finally:
             if self.prompt is prompt:
@@ -111,7 +111,8 @@ class Questions(Vertical):
         return bool(self.prompt and self._whole)
 
     def on_mount(self) -> None:
-        self.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._fit())
+        laid_out: Signal[Any] = self.screen.screen_layout_refresh_signal  # pyright: ignore[reportUnknownMemberType]
+        laid_out.subscribe(self, lambda _: self._fit())
 
     def on_descendant_focus(self) -> None:
         self._fit()
@@ -119,15 +120,17 @@ class Questions(Vertical):
     def on_descendant_blur(self) -> None:
         self._fit()
 
-    async def _relay(self, question: Question, answer: Callable[[Answer], None]) -> None:
+    async def _relay(self, question: Question | None, answer: Callable[[Answer], None]) -> None:
+        if question is None:
+            return
         choices = [_choice(question, name, place) for place, name in enumerate(question.choices)]
         heading, intro = _HEADINGS[question.kind], _intro(question)
         chosen = await self.ask(heading, intro, question.view, choices, warning=question.warning)
         answer(Answer(id=question.id, choice=chosen.name, text=chosen.text))
 
-    async def _arm(self) -> None:
+    async def _arm(self, prompt: Prompt) -> None:
         await self._host.keyboard.quiet()
-        if prompt := self.prompt:
+        if prompt is self.prompt:
             self.armed = prompt.can_focus = True
             composer = self._host.main.chat.composer
             if self.screen.focused is composer and not composer.text and self.screen.is_active:
@@ -146,7 +149,6 @@ class Questions(Vertical):
         self.border_subtitle = Content(" · ".join(hints))
 
     def _close(self) -> None:
-        self.workers.cancel_group(self, "arm")
         prompt, self.prompt, self.armed, self.display = self.prompt, None, False, False
         self.border_subtitle = ""
         if prompt and self._host.is_running:

@@ -142,6 +142,8 @@ class Act(Entry):
                 return "interrupted"
             if process.state == "timed_out" or process.exit_code:
                 return "error"
+            if process.state == "waiting":
+                return "asking"
             return "running" if process.alive and process.exit_code is None else "ok"
         if self.result:
             return self.result.status
@@ -155,28 +157,43 @@ class Act(Entry):
     def output(self) -> str:
         """What the model was told, less a first line that `facts` already gives."""
         content = self.result.content if self.result else ""
-        if self.process and content.startswith(f"{self.process.name}: "):
-            content = content.partition("\n")[2]
-        return content.strip("\n")
+        return (content.partition("\n")[2] if self.reported else content).strip("\n")
+
+    @property
+    def reported(self) -> str:
+        """The headline, if the result is a report on a command."""
+        if not self.result:
+            return ""
+        name = self.process.name if self.process else self.result.data.get("process")
+        first = self.result.content[:300].partition("\n")[0]
+        return first.removeprefix(f"{name}: ") if name and first.startswith(f"{name}: ") else ""
 
     @property
     def facts(self) -> list[str]:
         """What follows the title: how it ended, how much it did, and how long it took."""
         facts: list[str] = []
         state, view, process = self.state, self.view, self.process
-        if process:
-            facts.append(process.headline)
+        if process or self.reported:
+            facts.append(process.headline if process else self.reported)
         elif state not in ("ok", "running"):
             facts.append({"asking": "waiting for approval", "error": "failed"}.get(state, state))
         elif view and view.kind == "diff":
             facts.append(changes(view.diff))
         elif view and view.kind == "table":
             facts.append(plural(len(view.rows), "row"))
-        elif self.result and self.looks:
-            lines = self.output.count("\n") + 1
-            facts.append(plural(lines, "line") if lines > 1 else "")
+        elif view and view.kind == "tree":
+            facts.append(plural(len(view.paths), "path"))
+        elif self.result and self.name in ("read_file", "search"):
+            # The tools put their own remarks in brackets.
+            lines = sum(not line.startswith("[") for line in self.output.splitlines())
+            facts.append(plural(lines, "line") if lines or self.name != "search" else "no match")
         end = process or self.result
-        if end and state != "running" and self.started and end.time - self.time >= 1:
+        if (
+            end
+            and state not in ("running", "asking")
+            and self.started
+            and end.time - self.time >= 1
+        ):
             facts.append(duration(end.time - self.time))
         if self.answer:
             facts.append(_APPROVALS.get(self.answer.choice, ""))

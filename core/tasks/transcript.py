@@ -117,6 +117,8 @@ class Fold:
                 plan.touch()
             case "files" if event.by == "agent":
                 self._changes += event.changes
+            case "note" if event.source == "shell" and self._shell_ended(event):
+                pass
             case "queued":
                 self._queued.add(event.id)
             case "rewound":
@@ -215,6 +217,18 @@ class Fold:
         act.process = event
         act.touch()
 
+    def _shell_ended(self, note: ev.Note) -> bool:
+        """What the model is told of the user's own command is that command's result."""
+        for act in reversed(self._processes.values()):
+            _, found, report = note.text.partition(f"{act.text}\n")
+            if found and act.name == "!" and not act.result:
+                act.result = ev.ActionResult(
+                    time=note.time, call="", name="!", status="ok", content=report
+                )
+                act.touch()
+                return True
+        return False
+
     def _answered(self, lane: _Lane, event: ev.Answered) -> None:
         question = self._questions.pop(event.id, None)
         if question and question.kind == "approval":
@@ -297,7 +311,8 @@ class Fold:
                 return Remark(text=event.text, mark="✗", tone="error")
             case "note" if event.source != "undo":  # which the change of files already tells
                 first, _, rest = event.text.strip().partition("\n")
-                return Remark(text=first, detail=rest, mark="→")
+                tone = "quiet" if event.source in ("process", "shell", "system") else "warning"
+                return Remark(text=first, detail=rest, mark="→", tone=tone)
             case "files":
                 text = f"{_FILE_REMARKS[event.by]} {_files(event.changes)}"
                 mark = {"undo": "↶", "redo": "↷"}.get(event.by, "·")

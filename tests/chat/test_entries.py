@@ -105,6 +105,13 @@ async def test_a_command_shows_its_live_output_and_nothing_ticks_once_it_ends():
         await until(lambda: app.widget._timer is None)
 
 
+async def test_the_users_own_command_is_one_entry_with_its_output():
+    note = ev.Note(source="shell", text="The user ran: ls\np1: exited 0\na.py")
+    ran = process("p1", "ls", 0, owner="user", time=note.time)
+    async with chat([ran, note]) as app:
+        assert app.text().strip() == "✓ Shell ls · exited 0\n   │ a.py"
+
+
 async def test_a_refusal_shows_the_reason_and_what_was_refused():
     call = ev.Call(id="c", name="edit_file", arguments='{"path": "a.py"}')
     view = Diff(path="a.py", diff=DIFF)

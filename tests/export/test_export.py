@@ -1,5 +1,6 @@
 import gc
 import json
+import math
 import os
 import shutil
 import socket
@@ -15,6 +16,7 @@ from agent_tui.core.tasks.export import FORMATS, export, load, plain
 from agent_tui.core.tasks.export.mask import Mask
 from agent_tui.core.tasks.log import encode
 from agent_tui.core.tasks.store import Saved, TaskStore
+from agent_tui.executors.processes import Recording, Supervisor
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -179,6 +181,21 @@ def test_json_comes_back_as_the_same_events(task, opened, encoding):
     assert [e.time for e in saved.events] == [e.time for e in story()]
     assert plain(saved) == plain(task(story()))
     assert (saved.id, saved.title[:15], saved.warnings) == ("001", "Two cache tests", [])
+
+
+async def test_a_commands_recording_travels_masked_and_in_colour(task, opened, tmp_path):
+    supervisor = Supervisor(tmp_path / "processes")
+    try:
+        command = f"printf 'key {KEY[:5]}\\033[31m{KEY[5:]}\\033[0m\\nend\\n'"
+        ran = await supervisor.start(command, cwd=tmp_path)
+        await ran.finished()
+    finally:
+        await supervisor.close()
+    event = process("p1", "printf", 0).model_copy(update={"key": ran.key})
+    saved = opened(export(task([event]), "json", {KEY}))
+    output, status, _ = Recording(saved.process_dir, ran.key).at(math.inf)
+    assert (output.tail(5), status.exit_code) == (["key [key]", "end"], 0)
+    assert b"\x1b[31m" in next(saved.process_dir.glob("*.log")).read_bytes()
 
 
 def test_a_loaded_files_folder_goes_when_the_task_is_dropped(task, opened):

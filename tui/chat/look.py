@@ -22,7 +22,7 @@ from ...core.display.entries import (
 )
 from ...core.display.syntax import Span
 from ...core.events import ProcessChanged
-from ...core.views import Item, View
+from ...core.views import Checklist, Item, View
 from ..text import clean, one_line, plural
 from ..views.draw import step_rows, view_rows
 from ..views.rows import Row, Spans, chop, indent, shorten, width_of, wrap
@@ -32,11 +32,14 @@ Tail = Callable[[ProcessChanged, int], list[str]]
 
 REQUEST_ROWS = 8  # shown of each kind while it is folded
 VIEW_ROWS = 16
+TABLE_ROWS = 10
 OUTPUT_LINES = 5
+SHELL_LINES = 20  # the user asked to see these
 OPEN_OUTPUT_LINES = 500  # of a command's own log; the process pane has the rest
 KEPT = 1000  # entries whose rows are remembered
 
 BLANK = Row()
+_TERSE = ("make_dir", "delete_path")
 _STATE_ROLES: dict[State, str] = {
     "asking": "warning",
     "running": "accent",
@@ -103,16 +106,13 @@ class Look:
         is_open = self.is_open(entry)
         match entry:
             case Speech():
-                markdown = self._markdown.get(entry)
-                if not markdown or markdown.width != width - 2:
-                    markdown = Markdown(width - 2, (*lead, *_MARGIN), entry)
-                self._markdown[entry] = markdown
                 ending = [Row([("(cut short)", "muted italic")], _MARGIN)] if entry.partial else []
-                return markdown.rows(entry.text) + own(ending)
+                return self._prose(entry, (*lead, *_MARGIN), width - 2) + own(ending)
             case Request():
                 return own(_request(entry, width, is_open))
             case Thought():
-                return own(_thought(entry, width, is_open))
+                inside = self._prose(entry, (*lead, *_BAR), width - 4, "muted") if is_open else []
+                return own([_thought(entry, width, is_open)]) + inside
             case Act():
                 rows = own(self._act(entry, width, is_open))
                 inside = (*lead, *_MARGIN)
@@ -144,6 +144,12 @@ class Look:
                     rows.append(Row(lead=inside, owner=entry))
         return rows
 
+    def _prose(self, entry: Entry, lead: Spans, width: int, role: str = "") -> list[Row]:
+        markdown = self._markdown.get(entry)
+        if not markdown or markdown.width != width:
+            markdown = self._markdown[entry] = Markdown(width, lead, entry, role)
+        return markdown.rows(entry.text)
+
     def _act(self, act: Act, width: int, is_open: bool) -> list[Row]:
         state = act.state
         title = [(one_line(act.verb) + " " * bool(act.text), "bold")]
@@ -158,10 +164,14 @@ class Look:
         if state == "refused" and act.answer and not is_open:
             reason = clean(act.answer.text).strip()
             return head + _lines(reason, width, "muted")
-        if state == "ok" and not is_open and (act.looks or act.children or act.name == "make_dir"):
-            if act.name in ("search", "list_tree") and "\n" not in act.output and not act.view:
-                return head + _lines(clean(act.output), width, "muted")
+        if state == "ok" and not is_open and (act.looks or act.children or act.name in _TERSE):
             return head
+        if act.name == "todo" and isinstance(act.view, Checklist) and not is_open:
+            # Once it is under way, a list that is written again at each step shows only that step.
+            items = act.view.items
+            begun = any(item.state == "complete" for item in items)
+            now = [item for item in items if not begun or item.state in ("running", "failed")]
+            return head + _view(Checklist(items=now), width, is_open)
         if act.view:
             return head + _view(act.view, width, is_open)
         if is_open and act.proposed and state in ("asking", "refused"):
@@ -170,22 +180,24 @@ class Look:
 
     def _output(self, act: Act, width: int, is_open: bool) -> list[Row]:
         text, process = act.output, act.process
+        limit = SHELL_LINES if act.name == "!" else OUTPUT_LINES
         if process and (process.alive or not act.result or process.time > act.result.time):
             self._moving |= process.alive
-            lines = self._tail(process, OPEN_OUTPUT_LINES if is_open else OUTPUT_LINES)
+            lines = self._tail(process, OPEN_OUTPUT_LINES if is_open else limit)
             text = "\n".join(lines) or text
         text = clean(text).expandtabs(4).strip("\n")
-        role = "error" if act.state == "error" and not process else "muted"
+        printed = bool(process or act.reported)  # by a command, whose last lines matter most
+        role = "error" if act.state == "error" and not printed else "muted"
         if is_open or (role == "error" and len(text) < 300 and "\n" not in text):
             return _lines(text, width, role)
-        lines = text.split("\n") if text else []
-        hidden = len(lines) - OUTPUT_LINES
+        lines = [line for line in text.split("\n") if line.strip()]
+        hidden = len(lines) - limit
         if hidden > 1:
-            lines = lines[hidden:] if process else lines[:OUTPUT_LINES]
+            lines = lines[hidden:] if printed else lines[:limit]
         rows = [Row(shorten([(line, role)], width - 4), _BAR) for line in lines]
         if hidden <= 1:
             return rows
-        if process:
+        if printed:
             return [_more(hidden, "earlier line", _BAR), *rows]
         return [*rows, _more(hidden, "more line", _BAR)]
 
@@ -209,7 +221,11 @@ class Look:
 
 def apart(entry: Entry, rows: list[Row], following: Entry) -> bool:
     """Whether a blank row goes between two entries. Runs of one-line entries stay together."""
-    return len(rows) > 1 or any(isinstance(e, Request | Speech | Plan) for e in (entry, following))
+    if len(rows) > 1 or (isinstance(entry, Remark) and entry.recap):
+        return True
+    if isinstance(entry, Thought) and isinstance(following, Speech):
+        return False
+    return any(isinstance(each, Request | Speech | Plan) for each in (entry, following))
 
 
 def _request(request: Request, width: int, is_open: bool) -> list[Row]:
@@ -228,15 +244,11 @@ def _request(request: Request, width: int, is_open: bool) -> list[Row]:
     return indent(rows, [("❯ ", f"{fill} bold primary")], [("  ", fill)])
 
 
-def _thought(thought: Thought, width: int, is_open: bool) -> list[Row]:
+def _thought(thought: Thought, width: int, is_open: bool) -> Row:
     head = [(thought.headline, "muted italic")]
     if thought.live and not is_open:
         head.append((f" · {_latest(thought.text)}", "muted"))
-    rows = [Row(shorten(head, width - 2), [("▾ " if is_open else "▸ ", "muted")])]
-    if is_open:
-        text = clean(thought.text).expandtabs(4).strip()
-        rows += indent(wrap([(text, "muted italic")], width - 4), _BAR, _BAR)
-    return rows
+    return Row(shorten(head, width - 2), [("▾ " if is_open else "▸ ", "muted")])
 
 
 def _thread(thread: Thread, width: int, is_open: bool) -> list[Row]:
@@ -272,6 +284,9 @@ def _facts(facts: list[str], role: str, joint: str = " · ") -> list[Span]:
 
 
 def _view(view: View, width: int, is_open: bool) -> list[Row]:
+    if view.kind == "table" and not is_open and (hidden := len(view.rows) - TABLE_ROWS) > 2:
+        start = view.model_copy(update={"rows": view.rows[:TABLE_ROWS]})
+        return [*_view(start, width, True), _more(hidden, "more row", _MARGIN)]
     rows = indent(view_rows(view, width - 2), _MARGIN, _MARGIN)
     return rows if is_open else _first(rows, VIEW_ROWS, _MARGIN)
 

@@ -37,10 +37,11 @@ class _Carry:
 
 
 class Markdown:
-    def __init__(self, width: int, lead: Spans = (), owner: object = None) -> None:
+    def __init__(self, width: int, lead: Spans = (), owner: object = None, role: str = "") -> None:
         self.width = width
         self._lead = lead
         self._owner = owner
+        self._role = role
         self._settled = ""
         self._rows: list[Row] = []
         self._carry = _Carry()
@@ -55,7 +56,7 @@ class Markdown:
             if rows and self._rows and self._carry.gap:
                 rows.insert(0, Row())
             for row in indent(rows, self._lead, self._lead):
-                row.owner = self._owner
+                row.owner, row.fill = self._owner, f"{self._role} {row.fill}"
             if carry is None:
                 self._settled = text[:start]
                 return self._rows + rows

@@ -18,6 +18,7 @@ from ..views.selectable import Place
 from .pane import ChatPane
 from .search import Search
 
+MORE = " ↓ more "
 WELCOME: list[Spans] = [
     [("agent-tui", "bold primary")],
     [("Say what you want done, in your own words.", "")],
@@ -38,8 +39,8 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
     FOCUS_ON_CLICK = False
 
     BINDINGS = [
-        _key("k", "choose(-1)", "Previous entry", "previous", show=True),
-        _key("j", "choose(1)", "Next entry", "next", show=True),
+        _key("k", "choose(-1)", "Up", "previous", show=True),
+        _key("j", "choose(1)", "Down", "next", show=True),
         _key("enter,o", "fold", "Fold", "fold", show=True),
         _key("y", "copy", "Copy", "copy", show=True),
         _key("c", "copy_code", "Copy code", "copy_code", show=True),
@@ -57,7 +58,6 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         _key("escape", "leave", "Back", "leave", show=True),
     ]
 
-    welcome = WELCOME  # shown while there are no entries
     _chosen: Entry | None = None
     _search: Search | None = None
     _copied: tuple[Entry | None, int] = (None, 0)  # whose code was last copied, and how often
@@ -121,14 +121,16 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         margin = self.palette.strip([("▌" if chosen else " ", "accent")], (), "", 1)
         line = Strip.join([margin, self.paint(row, width - 2, marks)])
         if y == len(self.frame) - 1 and not self.window.following and not self._search:
-            hint = self.palette.strip((), [(" ↓ more ", "match primary")], "", 8)
-            line = Strip.join([line.crop(0, width - 9), hint])
+            hint = self.palette.strip((), [(MORE, "match primary")], "", len(MORE))
+            line = Strip.join([line.crop(0, width - len(MORE) - 1), hint])
         return line.adjust_cell_length(width, self.palette.style(""))
 
     def _welcome_line(self, y: int, width: int) -> Strip:
-        index = y - max((self.size.height - len(self.welcome)) // 2, 0)
-        spans = self.welcome[index] if 0 <= index < len(self.welcome) else ()
-        margin = max((width - max(map(width_of, self.welcome), default=0)) // 2, 0)
+        # The hints are for a composer. Where the focus is here, as in a replay, there is none.
+        lines = [[("Nothing has been said yet.", "muted")]] if self.has_focus else WELCOME
+        index = y - max((self.size.height - len(lines)) // 2, 0)
+        spans = lines[index] if 0 <= index < len(lines) else ()
+        margin = max((width - max(map(width_of, lines))) // 2, 0)
         return self.palette.strip([(" " * margin, "")], spans, "", width)
 
     def _search_line(self, search: Search, width: int) -> Spans:
@@ -141,7 +143,8 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
     # The mouse
 
     def clicked(self, row: Row) -> None:
-        if row is self.frame[-1][1] and not self.window.following:
+        corner = self.scrollable_content_region.bottom_right - self._pointer
+        if not self.window.following and corner.y == 1 and corner.x <= len(MORE) + 1:
             self.follow()
         elif isinstance(row.owner, Entry):
             self._toggle(row.owner)

@@ -20,7 +20,7 @@ from .mask import Mask
 KIND = "agent-tui task"
 LARGEST = 1 << 30  # bytes
 
-_KEY = re.compile(r"\w[\w.-]{0,199}")
+_KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}")
 
 
 def to_json(saved: Saved, events: list[Event], mask: Mask) -> str:

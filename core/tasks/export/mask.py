@@ -28,9 +28,7 @@ class Mask:
     def parts(self, parts: list[str]) -> list[str]:
         """Mask pieces of one text, where a secret may run from one into the next."""
         whole = "".join(parts)
-        if not self.secrets or not (
-            self._starts.search(whole) or self._starts.search(clean(whole))
-        ):
+        if not self.secrets or not any(map(self._starts.search, (whole, clean(whole)))):
             return parts
         characters = list(whole)
         # Colour in the middle of a secret, as grep gives it, hides it only until it is shown.

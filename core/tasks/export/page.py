@@ -8,7 +8,7 @@ from importlib.resources import files
 from ...display.entries import MARKS, Act, Entry, Plan, Remark, Request, Speech, Thought, Thread
 from ...display.markdown import parse, parser
 from ...events import Event, Usage
-from ...text import clean, count, duration, one_line, plural
+from ...text import clean, count, one_line, plural
 from ...views import Item
 from ..transcript import Fold
 from .page_views import code_html, escaped, step_html, view_html
@@ -43,7 +43,7 @@ _PAGE = """<!doctype html>
 
 def to_html(title: str, id: str, events: Sequence[Event], usage: Usage) -> str:
     entries = Fold(events).entries
-    facts = [f"Task {id}", *_times(events)]
+    facts = [f"Task {id}", _began(events)]
     facts += dict.fromkeys(event.model for event in events if event.type == "reply")
     facts.append(plural(sum(isinstance(entry, Request) for entry in entries), "request"))
     if tokens := usage.input + usage.output:
@@ -57,13 +57,11 @@ def to_html(title: str, id: str, events: Sequence[Event], usage: Usage) -> str:
     )
 
 
-def _times(events: Sequence[Event]) -> list[str]:
+def _began(events: Sequence[Event]) -> str:
     try:
-        start = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(events[0].time))
+        return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(events[0].time))
     except (IndexError, OSError, OverflowError, ValueError):
-        return []
-    seconds = events[-1].time - events[0].time
-    return [start, duration(seconds) if seconds >= 1 else ""]
+        return ""
 
 
 def _all(entries: Iterable[Entry]) -> str:

@@ -19,6 +19,8 @@ from ...display.shapes import as_text, cell, points, step_text
 from ...text import clean, one_line
 from ...views import Item, Table, View
 
+LONG = 40  # lines of a result, beyond which Markdown folds it
+
 
 def to_plain(entries: Sequence[Entry]) -> str:
     return _plain_all(entries) + "\n" if entries else ""
@@ -78,14 +80,15 @@ def _markdown(entry: Entry) -> str:
             closed = f"{text}\n{unclosed_fence(text)}".rstrip("\n")
             return _joined([closed, "*(cut short)*" if entry.partial else ""])
         case Thought():
-            summary = f"<details><summary>{entry.headline}</summary>"
-            return _joined([summary, _fenced(entry.text), "</details>"])
+            return _details(entry.headline, _fenced(entry.text))
         case Act():
             long = "\n" in entry.text.strip()
             title = f"{MARKS[entry.state]} **{_escaped(entry.verb)}**"
             title += "" if long or not entry.text else f" {_code(entry.text)}"
             head = " · ".join([title, *map(_escaped, entry.facts)])
             body = _view(entry.view) if entry.view else _fenced(entry.output)
+            if body.count("\n") > (2 if entry.looks else LONG):
+                body = _details("Result", body)
             threads = map(_markdown, entry.children)
             return _joined([head, _fenced(entry.text) if long else "", *threads, body])
         case Thread():
@@ -121,6 +124,10 @@ def _view(view: View) -> str:
             return _fenced(as_text(view))
 
 
+def _details(summary: str, body: str) -> str:
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
+
+
 def _step(item: Item) -> str:
     return f"- {_escaped(step_text(item))}"
 
@@ -130,7 +137,7 @@ def _joined(parts: Iterable[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~]|^[#+-]", r"\\\g<0>", one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|&~]|#$", r"\\\g<0>", one_line(text))
 
 
 def _ticks(text: str, least: int) -> str:

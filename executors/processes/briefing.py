@@ -18,7 +18,6 @@ SETTLE = 0.5  # seconds that a program gets to react to the user before the mode
 class Briefing:
     def __init__(self, output: Output, apart: Sequence[Log], interval: float) -> None:
         self.unseen = Unseen(output.log)
-        self.told: object = None  # the last state that was reported
         self.gap = self._interval = interval
         self.reported = time.monotonic()
         self._output = output
@@ -60,15 +59,23 @@ class Briefing:
         final = not status.children and status.state in ("exited", "killed", "timed_out")
         heading = "\n".join(filter(None, lines))
         room = max(limit - len(heading) - 1, limit // 2, 1)
-        output = self.unseen.take(room, final=final)
-        if status.full_screen:
-            screen = f"Its screen:\n{self._output.picture()}"[:room]
-            spare = room - len(screen)
-            output = f"{output[-spare:].rstrip()}\n{screen}".lstrip("\n") if spare > 1 else screen
+        output = self._news(room, final)
         self._notes, self._urgent, self.reported = [], None, time.monotonic()
         text = f"{heading}\n{output.rstrip()}".rstrip()
         out, err = [each.take(limit, final=final) for each in self._apart] or (output, "")
         return Report(name, status, out, err, text)
+
+    def _news(self, room: int, final: bool) -> str:
+        output = self._output
+        if not output.full_screen:
+            return self.unseen.take(room, final=final)
+        # Empty rows are most of many a screen.
+        picture = re.sub(r"(?m)^(~?\n)\1{2,}", r"\1\1", output.picture())
+        screen = f"Its screen:\n{picture}"[:room]
+        before = self.unseen.take(room - len(screen), final=final, drawing=output.alternate).strip(
+            "\n"
+        )
+        return f"{before}\n{screen}" if output.alternate and before else screen
 
     def progress(self, status: Status, silence: float, samples: Sequence[Sample]) -> list[str]:
         """What helps to decide between waiting on and giving up."""

@@ -37,7 +37,7 @@ class Channel:
         self._loop = asyncio.get_running_loop()
         self._open: list[int] = []
         self._receive: Callable[[int, bytes], None] = lambda stream, data: None
-        self._pending = b""
+        self._pending = bytearray()
         self._burst = (0.0, 0)
         self._calm: asyncio.TimerHandle | None = None
         self._sources: list[int] = []
@@ -157,6 +157,10 @@ class Channel:
                 size = struct.pack("HHHH", rows, cols, 0, 0)
                 fcntl.ioctl(self._sources[0], termios.TIOCSWINSZ, size)
 
+    @property
+    def backlog(self) -> int:
+        return len(self._pending)
+
     def write(self, data: bytes) -> None:
         if len(self._pending) + len(data) > MOST_PENDING:
             raise AgentError("At most 4 MB of input can wait to be read. Use a file instead.")
@@ -166,11 +170,11 @@ class Channel:
     def _flush(self) -> None:
         master = self._sources[0]
         try:
-            self._pending = self._pending[os.write(master, self._pending) :]
+            del self._pending[: os.write(master, self._pending)]
         except BlockingIOError:
             pass
         except OSError:
-            self._pending = b""
+            self._pending.clear()
         if self._pending:
             self._loop.add_writer(master, self._flush)
         else:
@@ -184,4 +188,4 @@ class Channel:
             self._loop.remove_writer(source)
         for descriptor in self._open:
             os.close(descriptor)
-        self._open, self._sources, self._pending = [], [], b""
+        self._open, self._sources, self._pending = [], [], bytearray()

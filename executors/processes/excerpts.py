@@ -11,20 +11,22 @@ from .status import amount
 SEARCH_TIME = 20.0  # seconds that one search of a log may take
 _BLOCK = 1 << 18
 _MATCH_WIDTH = 400
+_ENTER = b"\x1b[?1049h"
 _HOW = 'use the process tool with action "read" and text = a line number or a regex'
 
 
 class Unseen:
     """Hands out each part of a log once."""
 
-    __slots__ = ("_line", "_log", "offset")
+    __slots__ = ("_drawing", "_line", "_log", "offset")
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self.offset = 0
         self._line = 1
+        self._drawing = False  # whether `offset` is inside a full-screen session
 
-    def take(self, limit: int, *, final: bool) -> str:
+    def take(self, limit: int, *, final: bool, drawing: bool = False) -> str:
         """The new output in about `limit` characters: all of it, or its head and its tail."""
         log, first = self._log, self._line
         size = log.size - self.offset
@@ -37,11 +39,12 @@ class Unseen:
         self.offset, self._line = log.size - len(tail) + len(ready), log.line
         if not whole and 0 <= (cut := ready.find(b"\n", 0, 4096)) < len(ready) - 1:
             ready = ready[cut + 1 :]
-        ending = text.clean(ready)
+        opening, self._drawing = _ENTER * self._drawing, drawing
+        ending = text.clean(opening + ready) if whole else "" if drawing else text.clean(ready)
         if whole and len(ending) <= limit:
             return ending
         room = max(limit - 200, limit // 2)
-        beginning = _head(ending if whole else text.clean(text.finished(head)), room // 3)
+        beginning = _head(ending if whole else text.clean(opening + text.finished(head)), room // 3)
         ending = _tail(ending, room - len(beginning))
         left_out = size - len(f"{beginning}{ending}".encode())
         low = first + beginning.count("\n")

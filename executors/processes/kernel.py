@@ -1,5 +1,7 @@
 """What Linux shows in /proc about why a process is blocked."""
 
+# ruff: noqa: PTH115, PTH116, PTH208 (these run at every tick, where pathlib triples the cost)
+
 import os
 import platform
 import re

@@ -8,6 +8,7 @@ import importlib.util
 import marshal
 import os
 import platform
+import signal
 import socket
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import AgentError
+from .keeper.main import END
 from .keeper.tree import descendants
 
 _BOOT = (
@@ -74,6 +76,12 @@ class Keeper:
     def order(self, order: bytes) -> None:
         with contextlib.suppress(OSError):
             self._link.send(order)
+
+    def end(self) -> None:
+        if self.alive:
+            self.order(END)
+            with contextlib.suppress(OSError):
+                os.kill(self.pid, signal.SIGCONT)  # the command may have stopped its parent
 
     def close(self) -> None:
         if self.alive:
@@ -188,7 +196,8 @@ class Launcher:
         try:
             with theirs, contextlib.suppress(ConnectionError, TimeoutError):
                 socket.send_fds(helper, [b"k"], [theirs.fileno(), *descriptors])
-            await asyncio.wait_for(keeper.start(job), 30)
+            async with asyncio.timeout(30):
+                await keeper.start(job)
         except TimeoutError:
             keeper.close()
         except BaseException:

@@ -11,6 +11,7 @@ from .status import Screen
 
 LONGEST_LINE = 4096  # bytes of one line that are shown when scrolling
 _BLOCK = 1 << 18
+_MOST_ANSWERS = 300
 _MODE = re.compile(rb"\x1b\[\?([0-9;]{1,40})([hl])")
 _ALTERNATE = (b"1049", b"1047", b"47")
 _REMEMBERED = (*_ALTERNATE, b"1", b"25", b"2004")
@@ -41,8 +42,13 @@ class Output:
         return self.log.size
 
     @property
-    def full_screen(self) -> bool:
+    def alternate(self) -> bool:
         return any(self._modes.get(mode) for mode in _ALTERNATE)
+
+    @property
+    def full_screen(self) -> bool:
+        # `top` draws on the main screen, but takes the arrow keys and hides the cursor.
+        return self.alternate or (self._modes.get(b"1", False) and not self._modes.get(b"25", True))
 
     @property
     def asking(self) -> bool:
@@ -112,11 +118,14 @@ class Output:
         self._fed = start + len(data)
         old = len(data) if self._query is None else max(0, self._query - start)
         self._query = None
-        for part, reply in ((data[:old], None), (data[old:], self.reply)):
+        answers: list[bytes] = []
+        for part, reply in ((data[:old], None), (data[old:], answers.append)):
             drawing = text.decode(part)
             if self.bare and not self.full_screen:
                 drawing = drawing.replace("\n", "\r\n")
             emulator.feed(drawing, reply)
+        if answers and self.reply:
+            self.reply(b"".join(answers[:_MOST_ANSWERS]))
         return emulator
 
     def picture(self) -> str:

@@ -15,6 +15,8 @@ from .run import Run, Surroundings
 from .status import Actor, Report, Sample, Status
 
 LONGEST_INPUT_LINE = 4095  # bytes; a terminal that collects lines drops the rest
+_TYPED = "The user typed into it."
+_INTERRUPTED = "The user interrupted it (Ctrl+C)."
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,9 @@ class Process:
         self._run, self._surroundings, self._on_change = run, surroundings, on_change
         self._shown: object = None
         self._inputs = 0  # how often it was answered: the same prompt is news again after that
-        self._typing = False
+        self._typing = False  # the user has typed since the last Enter
+        self._told: object = None
+        self._question = ""
         self._waiters: list[asyncio.Event] = []
         self._readers: list[asyncio.Event] = []  # the waiters that want to hear of output
         self._attending = 0
@@ -91,7 +95,7 @@ class Process:
             case "running":
                 return None
             case "waiting":
-                return "waiting", self._inputs, run.finding.secret, run.finding.question
+                return "waiting", self._inputs, run.finding.secret
             case "listening":
                 return "listening", self._inputs
             case "paused":
@@ -100,9 +104,12 @@ class Process:
                 return state
 
     def _untold(self) -> bool:
-        if self._typing and self._run.state == "waiting":
-            return False
-        return self._situation() not in (None, self.briefing.told)
+        if self._situation() not in (None, self._told):
+            return True
+        # A new question is news though the last went unanswered. A half-typed answer is not.
+        asks, asked = self._run.finding.question, self._question
+        same = asks.startswith(asked) if self._typing else asks == asked
+        return self._run.state == "waiting" and bool(asks) and not same
 
     def report(self, limit: int = 16000) -> Report:
         """The present state and the output that the model has not seen."""
@@ -129,7 +136,8 @@ class Process:
         return report
 
     def mark_told(self) -> None:
-        self.briefing.told = self._situation() or self.briefing.told
+        self._told = self._situation() or self._told
+        self._question = self._run.finding.question or self._question
 
     async def wait(self, until: Until | None = None, *, limit: int = 16000) -> Report:
         """Report at the next state that was not told yet, at `until`, or at the next check-in."""
@@ -169,7 +177,8 @@ class Process:
         if until and until.port in run.ports:
             run.confirm_listening()
             return True
-        if not self.alive or (self.briefing.urgent and not self._typing_only):
+        # What the user types is told with its effect, and needs no report of its own.
+        if not self.alive or (self.briefing.urgent and not self.briefing.only(_TYPED)):
             return True
         match run.state:
             case "exited":
@@ -181,10 +190,6 @@ class Process:
                 return False
             case _:
                 return self._untold()
-
-    @property
-    def _typing_only(self) -> bool:
-        return self.briefing.only(_TYPED)
 
     def _check_in(self, until: Until | None) -> None:
         if until and until.kind != "exit":
@@ -218,7 +223,9 @@ class Process:
         if not self.tty:
             raise AgentError(f"{self.name} has no terminal to type into. Run it with tty=true.")
         if by == "user":
-            self._typing = not any(key in data for key in b"\r\n\x03\x04")
+            # In an editor, Enter is one more key, and no reason to wake the model.
+            endings = b"\x03" if self.output.full_screen else b"\r\n\x03\x04"
+            self._typing = not any(key in data for key in endings)
             note = _INTERRUPTED if b"\x03" in data else _TYPED
             self.briefing.note(note, news_in=None if self._typing else SETTLE)
         else:
@@ -302,6 +309,8 @@ class Process:
     def detach(self) -> None:
         """Stop watching a released command."""
         self._run.detach()
+        for event in self._waiters:
+            event.set()
 
     def _require_life(self) -> None:
         if not self.alive:
@@ -347,14 +356,8 @@ class Process:
 
     def _changed(self) -> None:
         status = self.status
-        if status.state != "waiting":
-            self._typing = False
         shown = (status.headline, status.secret, self.alive, self.background, self.released)
         visible, self._shown = shown != self._shown, shown
         for event in self._waiters:
             event.set()
         self._on_change(self, visible)
-
-
-_TYPED = "The user typed into it."
-_INTERRUPTED = "The user interrupted it (Ctrl+C)."

@@ -1,17 +1,15 @@
 """The life of one command, from its start until nothing of its tree is left."""
 
 import asyncio
-import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ..errors import AgentError
 from .channel import Channel, Modes
 from .emulator import library
-from .keeper.main import END, INTERRUPT, PAUSE, RELEASE, RESUME
+from .keeper.main import INTERRUPT, PAUSE, RELEASE, RESUME
 from .kernel import Listeners
 from .launcher import Keeper
 from .log import Log
@@ -199,10 +197,11 @@ class Run:
 
     def end(self, state: Literal["killed", "timed_out"], by: Actor, reason: str = "") -> None:
         if self._live and not self._ending:
-            self._live.keeper.order(END)
+            self._live.keeper.end()
             self._stop_clock()
             self._live.watch.paused = True
-            self._ending, self._reason = (state, by), reason
+            self._ending = state, by
+            self._reason = reason
 
     def release(self) -> None:
         if self._live:
@@ -257,7 +256,8 @@ class Run:
         self._on_output()
 
     def _reply(self, data: bytes) -> None:
-        with contextlib.suppress(AgentError):
+        # A program that asks and never reads must not pile up answers.
+        if self._live and not self._live.channel.backlog:
             self.write(data)
 
     def _looked(self, tick: bool) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..errors import AgentError
-from .keeper.main import END, GRACE
+from .keeper.main import GRACE
 from .launcher import Keeper, Launcher
 
 LONGEST_LINE = 1 << 28
@@ -40,16 +40,17 @@ class Service:
         self.writer.close()
         try:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._keeper.gone.wait(), GRACE / 2)
+                async with asyncio.timeout(GRACE / 2):
+                    await self._keeper.gone.wait()
         finally:
-            self._keeper.order(END)
+            self._keeper.end()
             self._incoming.close()
         await self._keeper.gone.wait()
 
     def _end_with_the_server(self) -> None:
         # A surviving child would hold the pipe open, and the reader would never see its end.
         if self._keeper.code is not None:
-            self._keeper.order(END)
+            self._keeper.end()
 
 
 async def open_service(

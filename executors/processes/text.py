@@ -16,13 +16,21 @@ _UNFINISHED = re.compile(
     rb"|[\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})\Z"
 )
 _NOISE = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 _WIDEST = 1000  # columns that a cursor movement may reach
 
 
 def finished(data: bytes) -> bytes:
     """Without a character or an escape sequence whose end has not arrived."""
     match = _UNFINISHED.search(data, max(0, len(data) - 256))
-    return data[: match.start()] if match else data
+    if not match:
+        return data
+    ready = data[: match.start()]
+    # The last character of a line of GBK can look like the start of one in UTF-8.
+    line = ready[-255:].rpartition(b"\n")[2].lstrip(_CONTINUATIONS)
+    if data[match.start()] != 0x1B and "\ufffd" in line.decode(errors="replace"):
+        return data
+    return ready
 
 
 def decode(data: bytes) -> str:
@@ -87,7 +95,7 @@ def _summarise_binary(text: str) -> str:
         for index, line in enumerate(lines)
         if len(line) >= 16
         and len(_NOISE.findall(sample := line[:512])) > 0.3 * len(sample)
-        and _NOISE.search(sample.replace("\ufffd", ""))
+        and _NOISE.search(line.replace("\ufffd", ""))  # not merely another encoding
     ]
     if not binary:
         return text
@@ -135,7 +143,7 @@ class _Page:
             case "F":
                 self.x, self.y = 0, max(self.top, self.y - count)
             case "B":
-                self.y = min(self.y + count, len(self.lines))
+                self.y = self.y + count
             case "H" | "f":
                 column = int(second.partition(";")[0] or 1)
                 self.x, self.y = min(max(column, 1), _WIDEST) - 1, self.top + count - 1
@@ -153,4 +161,6 @@ class _Page:
                 self.saved = self.x, self.y
             case _:
                 self.x, self.y = self.saved
-        self.lines += [""] * (self.y + 1 - len(self.lines))
+        if self.y >= len(self.lines):
+            self.y = len(self.lines)
+            self.lines.append("")

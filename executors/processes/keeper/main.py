@@ -67,7 +67,7 @@ def serve(exact: bool, library: str) -> None:
     app = _socket.socket(fileno=0)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     for name in ("CHLD", "HUP", "INT", "QUIT", "TERM", "TSTP", "USR1", "USR2"):
-        signal.signal(getattr(signal, f"SIG{name}"), lambda *_: None)
+        signal.signal(getattr(signal, f"SIG{name}"), lambda number, frame: None)
     alarm = wake_on_signals()
     exact = exact and become_subreaper()
     keepers: set[int] = set()

@@ -1,5 +1,7 @@
 """Finding and signalling everything that descends from this process."""
 
+# ruff: noqa: PTH208 (pathlib would cost every keeper a megabyte)
+
 import os
 import sys
 

@@ -128,8 +128,8 @@ async def test_a_refusal_shows_the_reason_and_what_was_refused():
 
 
 async def test_a_provider_that_reuses_call_ids_still_gets_an_entry_for_each():
-    async with chat([*act("0", "read_file", "a"), *act("0", "read_file", "b")]) as app:
-        assert app.lines()[:2] == [" ✓ Read a", " ✓ Read b"]
+    async with chat([*act("0", "read_file", "a", "1"), *act("0", "search", "b", "[None]")]) as app:
+        assert app.lines()[:2] == [" ✓ Read a · 1 line", " ✓ Search b · no match"]
 
 
 async def test_a_plan_shows_each_step_with_its_agents_live_line():

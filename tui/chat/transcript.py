@@ -58,6 +58,7 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         _key("escape", "leave", "Back", "leave", show=True),
     ]
 
+    welcome = WELCOME  # shown while there are no entries
     _chosen: Entry | None = None
     _search: Search | None = None
     _copied: tuple[Entry | None, int] = (None, 0)  # whose code was last copied, and how often
@@ -126,11 +127,10 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         return line.adjust_cell_length(width, self.palette.style(""))
 
     def _welcome_line(self, y: int, width: int) -> Strip:
-        # The hints are for a composer. Where the focus is here, as in a replay, there is none.
-        lines = [[("Nothing has been said yet.", "muted")]] if self.has_focus else WELCOME
+        lines = self.welcome
         index = y - max((self.size.height - len(lines)) // 2, 0)
         spans = lines[index] if 0 <= index < len(lines) else ()
-        margin = max((width - max(map(width_of, lines))) // 2, 0)
+        margin = max((width - max(map(width_of, lines), default=0)) // 2, 0)
         return self.palette.strip([(" " * margin, "")], spans, "", width)
 
     def _search_line(self, search: Search, width: int) -> Spans:

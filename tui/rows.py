@@ -9,13 +9,14 @@ from textual.strip import Strip
 from textual.style import Style
 from textual.visual import Visual
 
-CURSOR = "▸"
+CURSOR = Content.styled("▌", "$primary")
 
 
 class Rows(ScrollView, can_focus=False, inherit_bindings=False):
     """The pane around it has the focus and the keys. Subclasses say what a row looks like."""
 
     ALLOW_SELECT = False
+    SCOPED_CSS = False
     COMPONENT_CLASSES = {"rows--cursor"}
     DEFAULT_CSS = """
     Rows {
@@ -69,8 +70,8 @@ class Rows(ScrollView, can_focus=False, inherit_bindings=False):
         if index == self.cursor:
             mark, style = CURSOR, self.get_visual_style("rows--cursor")
         else:
-            mark, style = " ", self.visual_style
-        return self._strip(Content(mark) + self.row(index, width - 1), width, style)
+            mark, style = Content(" "), self.visual_style
+        return self._strip(mark + self.row(index, width - 1), width, style)
 
     def _strip(self, line: Content, width: int, style: Style) -> Strip:
         return Visual.to_strips(self, line, width, 1, style, apply_selection=False, pad=True)[0]

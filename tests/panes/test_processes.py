@@ -109,7 +109,7 @@ async def test_a_secret_is_the_users_and_is_neither_shown_nor_saved(workspace, m
         await start(ui, python("import getpass; print('length', len(getpass.getpass()))"))
         await ui.sees("SECRET, yours to type")
         await ui.press("f2", "enter", *"hunter2")
-        await ui.sees("not logged")
+        await ui.sees("never logged")
         assert "hunter2" not in ui.text
         await ui.press("enter")
         await prints(ui, "length 7")

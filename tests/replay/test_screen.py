@@ -36,8 +36,8 @@ async def replaying(ui):
 
 def two_turns(model):
     model.will(
-        call("write_file", path="src/a.py", content="answer = 41\n"),
         call("run", command="touch ran; echo $((6 * 7))nd; exit 2"),
+        call("write_file", path="src/a.py", content="answer = 41\n"),
         say("First answer."),
         call("edit_file", path="src/a.py", old_string="41", new_string="43"),
         say("Second answer."),

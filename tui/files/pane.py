@@ -291,7 +291,8 @@ class FilePane(Vertical, can_focus=True):
             self._viewer = ViewPane()
             self._preview.mount(self._viewer)
         name = label(path.removeprefix(parent_of(path)))
-        self._preview.border_title = Content(name if aspect == "contents" else f"{name}: {aspect}")
+        title = name if aspect == "contents" else f"{name}: {aspect}"
+        self._preview.border_title = Content(f" {title} ")
         if view != self.view:
             self.view = view
             self._viewer.show(view)

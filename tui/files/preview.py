@@ -18,7 +18,8 @@ def view_of(aspect: Aspect, root: Path | None, path: str, diffs: list[str]) -> V
     """Blocks. `diffs` are those that the task recorded for the file, oldest first."""
     try:
         if root is None or aspect == "changes in this task":
-            return _diff(path, "".join(f"{diff.rstrip(chr(10))}\n" for diff in diffs if diff))
+            newest_first = (diff.removesuffix("\n") for diff in reversed(diffs) if diff)
+            return _diff(path, "\n".join(newest_first))
         if aspect == "changes since HEAD":
             return _diff(path, disk.git_diff(root, path))
         text = read_text(root / path)

@@ -19,6 +19,7 @@ from textual.worker import Worker
 
 from ..keys import key_for
 from ..layout import Panes
+from ..rows import fit
 from ..text import one_line
 from . import vitals
 from .runs import Reading, Run, Runs
@@ -28,6 +29,7 @@ from .terminal import Terminal
 if TYPE_CHECKING:
     from ...core.events import Event
     from ...core.session import Session
+    from ...executors.processes import Process
 
 FRAME = 0.05  # seconds between pictures of a command that keeps printing
 QUIET_FRAME = 0.25  # and between looks at one that does not
@@ -51,10 +53,11 @@ class ProcessPane(Vertical, can_focus=True):
     ProcessPane {
         & > RunTable { height: auto; max-height: 25%; }
         & > #no-commands { color: $text-muted; padding: 0 1; }
-        & > #vitals, & > #banner { text-wrap: nowrap; text-overflow: ellipsis; }
-        & > #banner { display: none; height: 1; padding: 0 1; }
-        & > #banner.-urgent { color: $warning; text-style: bold reverse; }
-        & > #banner.-mode { color: $primary; text-style: reverse; }
+        & > #vitals { background: $surface; }
+        & > #vitals, & > #process-banner { text-wrap: nowrap; text-overflow: ellipsis; }
+        & > #process-banner { display: none; height: 1; }
+        & > #process-banner.-urgent { color: $warning; text-style: bold reverse; }
+        & > #process-banner.-mode { color: $primary; text-style: reverse; }
         & > Input { display: none; }
     }
     """
@@ -95,8 +98,9 @@ class ProcessPane(Vertical, can_focus=True):
         self.table = RunTable()
         self.terminal = Terminal()
         self._empty = Static(NO_COMMANDS, id="no-commands", markup=False)
+        self._heading = Static()
         self._vitals = Static(id="vitals")
-        self._banner = Static(id="banner")
+        self._banner = Static(id="process-banner")
         self._query = Input(placeholder="Search the whole log", compact=True)
         self._query.cursor_blink = False
         self._session: Session | None = None
@@ -109,7 +113,8 @@ class ProcessPane(Vertical, can_focus=True):
         self._stirred = asyncio.Event()
 
     def compose(self) -> ComposeResult:
-        yield from (self._empty, self.table, self._vitals, self.terminal, self._banner, self._query)
+        yield from (self._empty, self.table, self._heading, self.terminal)
+        yield from (self._vitals, self._banner, self._query)
 
     def on_mount(self) -> None:
         self.run_worker(self._follow)
@@ -152,11 +157,13 @@ class ProcessPane(Vertical, can_focus=True):
         run = runs.note(event)
         self.table.set_length(len(runs.all))
         # The selection never moves under the user's hands, but to a restart of the same command.
-        restarted = is_new and current is not None and current.event.name == event.name
-        if restarted or not self.has_focus_within:
-            if restarted or ((is_new or run.waiting) and not (current and current.waiting)):
+        if is_new and current and current.event.name == event.name:
+            self._select(runs.places[event.key])
+        elif not self.has_focus_within:
+            if run.waiting or (is_new and event.owner == "user"):
                 self._select(runs.places[event.key])
-            elif run is current and not run.waiting:
+            elif (is_new or run is current) and not (current and current.waiting):
+                self._select(runs.places[event.key])
                 self._select_last(lambda each: each.waiting)
         self._stirred.set()
 
@@ -223,7 +230,7 @@ class ProcessPane(Vertical, can_focus=True):
     def _draw(self, with_figures: bool) -> bool:
         runs, run, terminal = self.table.runs, self.table.current, self.terminal
         self._empty.display = run is None
-        self._vitals.display = run is not None
+        self._heading.display = self._vitals.display = run is not None
         terminal.listening = bool(self._session and run and run.alive)
         if (key := run and run.event.key) != self._shown:
             self._shown = key
@@ -245,7 +252,8 @@ class ProcessPane(Vertical, can_focus=True):
 
     def _draw_vitals(self, run: Run, reading: Reading) -> None:
         width = self.size.width
-        lines = [vitals.heading(run, width), vitals.state(run, reading.status)]
+        _update(self._heading, vitals.heading(run, width))
+        lines = [vitals.state(run, reading.status)]
         if run.alive or len(reading.samples) > 2:
             lines.append(vitals.load(run, reading, width))
         if run.alive and (self._children_listed or self.size.height >= 14):
@@ -256,7 +264,7 @@ class ProcessPane(Vertical, can_focus=True):
         text, urgent = self._banner_text(run)
         self._banner.display = bool(text)
         self._banner.set_classes("-urgent" if urgent else "-mode")
-        _update(self._banner, Content(text))
+        _update(self._banner, fit(Content(f" {text}"), self.size.width))
 
     def _banner_text(self, run: Run) -> tuple[str, bool]:
         def key(name: str) -> str:
@@ -265,7 +273,7 @@ class ProcessPane(Vertical, can_focus=True):
         terminal, name = self.terminal, one_line(run.event.name)
         secret, leave = run.waiting and run.event.secret, f"{key('stop_typing')} leaves"
         if terminal.is_typing and secret:
-            return f"SECRET: not logged, not sent to the model · {leave}", True
+            return f"SECRET, never logged · {leave}", True
         if terminal.can_focus:
             return f"{f'Typing into {name}' if run.alive else f'{name} has ended'} · {leave}", False
         if self._search:
@@ -313,11 +321,13 @@ class ProcessPane(Vertical, can_focus=True):
     def action_signal(self, action: Any) -> None:
         from ...core.commands import Signal
 
-        if self._session and (run := self._controllable(even_ended=action == "restart")):
-            self._session.submit(Signal(name=run.event.name, action=action))
+        if self._session and (process := self._controllable(even_ended=action == "restart")):
+            self._session.submit(Signal(name=process.name, action=action))
 
     def action_type(self) -> None:
-        if self._controllable():
+        if (process := self._controllable()) and not process.tty:
+            self.notify(f"{one_line(process.name)} was started with no terminal.", markup=False)
+        elif process:
             self._draw(with_figures=False)
             self.terminal.start_typing()
             if self.terminal.is_cropped and not self._is_zoomed:
@@ -332,8 +342,8 @@ class ProcessPane(Vertical, can_focus=True):
             self._session.submit(Type(name=run.event.name, data=event.data))
             self._stirred.set()
 
-    def _controllable(self, even_ended: bool = False) -> Run | None:
-        """The selected run. A signal goes by name, so it must be the run that has the name now."""
+    def _controllable(self, even_ended: bool = False) -> Process | None:
+        """The selected command. Signals go by name, so it must be the one that has the name now."""
         runs, run = self.table.runs, self.table.current
         if runs is None or run is None:
             return None
@@ -345,7 +355,7 @@ class ProcessPane(Vertical, can_focus=True):
         elif runs.supervisor.get(name) is not process:
             why = "has been run again since. Select the newer one."
         else:
-            return run
+            return process
         self.notify(f"{one_line(name)} {why}", markup=False)
         return None
 

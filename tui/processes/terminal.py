@@ -38,7 +38,6 @@ class Terminal(Widget):
             "ctrl+right_square_bracket",
             "leave",
             "Stop typing",
-            key_display="^]",
             priority=True,
             id="processes.stop_typing",
         )

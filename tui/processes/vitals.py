@@ -1,4 +1,4 @@
-"""The lines between the list and the terminal: the selected command's state, load and children."""
+"""The lines around the terminal: the selected command, and its state, load and children."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ MAX_CHILDREN = 12
 MUTED = "$text-muted"
 
 
-def sparkline(values: Sequence[float], width: int, least_top: float = 1) -> str:
-    """The latest values, from zero up to the greatest of them."""
+def sparkline(values: Sequence[float], width: int, least_top: float) -> str:
+    """The latest values, from zero up to the greatest of them or `least_top`."""
     values = values[-width:] if width > 0 else []
     top = max([*values, least_top])
     return "".join(BARS[round(max(value, 0) / top * (len(BARS) - 1))] for value in values)
@@ -78,7 +78,7 @@ def load(run: Run, reading: Reading, width: int) -> Content:
         (sparkline(cpu, room, 100), "$primary"),
         f" {peak}{cpu[-1] if run.alive else max(cpu):.0f}%",
         ("  Mem ", MUTED),
-        (sparkline(memory, room), "$accent"),
+        (sparkline(memory, room, 2 * min(memory) + 1), "$accent"),
         f" {peak}{size(memory[-1] if run.alive else max(memory))}",
     )
 

@@ -172,9 +172,14 @@ class ReplayScreen(Screen[int | None]):
     def on_resize(self) -> None:
         self._stirred.set()
 
+    def _show_place(self) -> None:
+        """After the user moved on the tape, wherever the chat was scrolled to."""
+        self.transcript.follow()
+        self._stirred.set()
+
     def on_timeline_sought(self, event: Timeline.Sought) -> None:
         self.player.seek(event.position)
-        self._stirred.set()
+        self._show_place()
 
     def on_process_pane_zoom(self, event: ProcessPane.Zoom) -> None:
         event.stop()
@@ -184,12 +189,12 @@ class ReplayScreen(Screen[int | None]):
         self.playing = not self.playing
         if self.playing and self.player.at_end and not self.follow:
             self.player.seek(0)
-        self._stirred.set()
+        self._show_place()
 
     def action_step(self, direction: int) -> None:
         self.playing = False
         self.player.step(direction)
-        self._stirred.set()
+        self._show_place()
 
     def action_turn(self, direction: int) -> None:
         # While playing, the start of this turn is always just behind us: go past it.
@@ -197,19 +202,19 @@ class ReplayScreen(Screen[int | None]):
             self.player.seek(self.player.position - self.player.speed)
         if not self.player.jump(direction, ("turn",)):
             self.action_leap(direction)
-        self._stirred.set()
+        self._show_place()
 
     def action_trouble(self, direction: int) -> None:
         if self.player.jump(direction, ("error", "kill")):
             self.playing = False
-            self._stirred.set()
+            self._show_place()
         else:
             self.notify(f"No {'later' if direction > 0 else 'earlier'} error or kill.")
 
     def action_leap(self, share: float) -> None:
         self.player.seek(self.player.position + share * self.player.tape.length)
         self.playing = self.playing or (self.follow and self.player.at_end)
-        self._stirred.set()
+        self._show_place()
 
     def action_speed(self, direction: int) -> None:
         self.player.change_speed(direction)

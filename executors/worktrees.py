@@ -59,7 +59,8 @@ def merge_advice(workspace: Path, folder: Path, branch: str | None) -> str:
     top = next((path for path in (folder, *folder.parents) if (path / ".git").is_file()), folder)
     name = shlex.quote(branch)
     return (
-        f"This task works on the branch {branch}, in {folder}. To merge it and clean up:\n"
+        f"This task works on the branch {branch}, in {folder}. "
+        "It started from your last commit, without uncommitted changes. To merge and clean up:\n"
         f"  git -C {away} add -A && git -C {away} commit\n"
         f"  git -C {home} merge {name}\n"
         f"  git -C {home} worktree remove {shlex.quote(str(top))} && git -C {home} branch -d {name}"

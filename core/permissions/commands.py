@@ -169,18 +169,27 @@ def _destinations(command: Command, folders: set[Path]) -> set[Path]:
     return {resolve(folder, path) for folder in folders for path in readings}
 
 
-def _expand(word: Word, folder: Path) -> list[str]:
-    if word.pattern is None or word.pattern.count("*") > 4:
+def _expand(word: Word, folder: Path) -> list[str] | None:
+    """The words that a wildcard becomes, or none if that would take long to find out."""
+    if word.pattern is None:
         return [word.text]
-    matches = glob.iglob(word.pattern, root_dir=folder)  # noqa: PTH207 - it treats dots as sh does
-    return list(itertools.islice(matches, MAX_MATCHES)) or [word.text]
+    matches: list[str] = []
+    # A level at a time, since `/*/*/*/*/x` reads a whole disk to match nothing.
+    for pattern in itertools.accumulate(word.pattern.split("/"), "{}/{}".format):
+        found = glob.iglob(pattern, root_dir=folder)  # noqa: PTH207 - it treats dots as sh does
+        matches = list(itertools.islice(found, MAX_MATCHES))
+        if len(matches) == MAX_MATCHES:
+            return None
+        if pattern and not matches:
+            break
+    return matches or [word.text]
 
 
 def _paths(word: Word, folder: Path) -> Iterator[Path]:
     """Where a word leads, and its own name too if that is a link's."""
     if "\0" in word.text:
         return
-    for text in _expand(word, folder):
+    for text in _expand(word, folder) or [word.text]:
         path = resolve(folder, f"./{text}" if word.literal and text[:1] == "~" else text)
         yield path
         if is_sensitive(text) and not is_sensitive(path):
@@ -191,10 +200,10 @@ def _expands_to_operands(read: Reading, folder: Path) -> bool:
     """A file named like an option becomes one, and old shells match `..` with `.*`."""
     for word in read.paths:
         if word.pattern:
-            if word.pattern.count("*") > 4 or re.search(r"(?:^|/)\.\.?[*?]", word.pattern):
+            if re.search(r"(?:^|/)\.\.?[*?]", word.pattern):
                 return False
             matches = _expand(word, folder)
-            if len(matches) == MAX_MATCHES or any(match.startswith("-") for match in matches):
+            if matches is None or any(match.startswith("-") for match in matches):
                 return False
     return True
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
 
-MAX_LENGTH = 100_000
+MAX_PLAIN = 10_000  # characters
+MAX_PARSED = 200_000
 SHELLS = frozenset({"bash", "dash", "fish", "ksh", "sh", "zsh"})
 WRAPPERS = SHELLS | {
     *("builtin", "busybox", "chroot", "command", "doas", "env", "eval", "exec", "find", "flock"),
@@ -62,7 +63,7 @@ def plain_commands(line: str) -> list[Command] | None:
 
     The grammar is not quite bash's, so every byte must be accounted for by a known kind of node.
     """
-    if len(line) > MAX_LENGTH or _ODD.search(line):
+    if len(line) > MAX_PLAIN or _ODD.search(line):
         return None
     source = line.encode()
     root = _parser().parse(source).root_node
@@ -91,7 +92,7 @@ def plain_commands(line: str) -> list[Command] | None:
 
 def mentions(line: str) -> Mentions:
     found = Mentions()
-    pending, budget = [line], 2 * MAX_LENGTH
+    pending, budget = [line], MAX_PARSED
     while pending:
         script = pending.pop().replace("\\\n", "")
         budget -= len(script) + 100

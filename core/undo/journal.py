@@ -18,7 +18,7 @@ from ...executors.snapshots.tracker import Claim, Tracker
 from ..config import places
 from ..config.settings import Undo
 from ..errors import AgentError
-from ..events import Event, FileChange, FilesChanged, Notice, ProcessChanged, TaskCreated
+from ..events import Event, FileChange, FilesChanged, Notice, TaskCreated
 from . import history, restoration
 from .restoration import Restoration
 
@@ -65,8 +65,6 @@ class Journal:
         self._watches: set[_Watch] = set()
         self._commands = 0  # watches of the whole workspace, as far as the queue has got
         self._pulse: asyncio.Task[None] | None = None  # runs while changes are the agent's
-        self._foreground: set[str] = set()
-        self._events_read = 0
         self._recovered = self._has_baseline = self._acted = False
         self._warned: set[str] = set()
 
@@ -230,7 +228,7 @@ class Journal:
         try:
             changes = await asyncio.to_thread(self._tracker.snapshot, by_agent)
         finally:
-            self._set_pulse(self._commands > 0 or (by_agent and self._runs_in_foreground()))
+            self._set_pulse(self._commands > 0)
         self._has_baseline = True
         if in_turn:
             await self._record("agent" if by_agent else "user", changes)
@@ -244,18 +242,6 @@ class Journal:
     async def _checkpoint(self) -> None:
         await asyncio.to_thread(self._tracker.checkpoint, self._task(), self._pulse is not None)
 
-    def _runs_in_foreground(self) -> bool:
-        """A call can return while its command works on, and what that writes is the agent's too."""
-        events = self._events()
-        for event in events[self._events_read :]:
-            if isinstance(event, ProcessChanged):
-                if event.alive and event.owner == "model" and not event.background:
-                    self._foreground.add(event.key)
-                else:
-                    self._foreground.discard(event.key)
-        self._events_read = len(events)
-        return bool(self._foreground)
-
     def _set_pulse(self, on: bool) -> None:
         if on and not self._pulse:
             self._pulse = asyncio.create_task(self._beat())
@@ -264,17 +250,10 @@ class Journal:
             self._pulse = None
 
     async def _beat(self) -> None:
-        """Leave signs of life for `recover`, and notice when the last command has ended."""
-
-        async def close() -> None:
-            await self._snapshot()
-            await self._checkpoint()
-
+        """Signs of life, by which a recovery tells a command's changes from later ones."""
         while True:
             await asyncio.sleep(1)
             await asyncio.to_thread(self._tracker.heartbeat, self._task())
-            if not (self._commands or self._jobs or self._runs_in_foreground()):
-                self._queue(lambda: self._guarded(close()))
 
     def _task(self) -> str:
         first = next(iter(self._events()), None)

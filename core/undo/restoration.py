@@ -86,13 +86,16 @@ def carry_out(
     filled = {folder for s in steps if s.path not in above for folder in _folders(s.path)}
     done: list[Change] = []
     failed: dict[str, str] = {}
+    steps = [s for s in steps if s.path not in above or (s.after and s.path in filled)]
+    for step in steps:
+        with contextlib.suppress(OSError):
+            states.open_folder(workspace, step)
     for step in _in_order(steps):
-        if step.path in above and (step.after is None or step.path not in filled):
-            continue
         try:
             now = saver.state(workspace, step.path)
             if not same(now, step.after):  # as it is when its hard-linked twin went first
-                if not same(now, step.before):
+                opened = step.path.endswith("/") and now and step.before
+                if not (opened or same(now, step.before)):
                     raise AgentError(CHANGED)
                 states.put_back(saver.store, workspace, step)
             done.append(step)
@@ -151,14 +154,9 @@ def _text(store: Store, state: State) -> str:
 
 
 def _in_order(steps: list[Change]) -> list[Change]:
-    """Open closed folders, clear the way from the bottom up, then build from the top down."""
+    """Clear the way from the bottom up, then build from the top down."""
     steps = sorted(steps, key=lambda step: step.path)
-    opened = {step for step in steps if step.path.endswith("/") and step.before and step.after}
-    return [
-        *(step for step in steps if step in opened),
-        *(step for step in reversed(steps) if step.after is None),
-        *(step for step in steps if step.after is not None and step not in opened),
-    ]
+    return [s for s in reversed(steps) if s.after is None] + [s for s in steps if s.after]
 
 
 def _keeps(workspace: Path, folder: str, going: set[str]) -> bool:

@@ -146,12 +146,13 @@ def _merge(found: str, old: str, new: str, ending: str) -> str:
 
 
 def _keep_margins(actual: str, old: str, new: str) -> str:
-    """Within a changed line, punctuation on either side of the change stays as the file has it."""
+    """Within a changed line, what lies on either side of the change stays as the file has it."""
+    actual = actual.removesuffix("\n").removesuffix("\r")
     if not actual.translate(_PLAIN).startswith(old.translate(_PLAIN)):
         return new
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
-    return actual[:head] + new[head : len(new) - tail] + actual[len(old) - tail : len(old)]
+    return actual[:head] + new[head : len(new) - tail] + actual[len(old) - tail :]
 
 
 def _shared(a: str, b: str) -> int:

@@ -4,7 +4,7 @@ import codecs
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import AgentError
@@ -33,8 +33,11 @@ class Document:
     text: str
     encoding: str = "utf-8"
     bom: bytes = b""
+    bare_returns: bool = False  # every line ends in a lone CR, which `text` has as LF
 
     def encode(self, text: str) -> bytes:
+        if self.bare_returns:
+            text = re.sub(r"\r?\n", "\r", text)
         try:
             return self.bom + text.encode(self.encoding, _errors(self.encoding))
         except UnicodeEncodeError as error:
@@ -97,6 +100,8 @@ def decode(data: bytes, default: str = "utf-8", name: str = "The input") -> Docu
     if document is not None:
         sample = document.text[:SAMPLE]
         if "\0" not in sample and len(_CONTROL.findall(sample)) <= max(2, len(sample) // 20):
+            if "\r" in document.text and "\n" not in document.text:
+                return replace(document, text=document.text.replace("\r", "\n"), bare_returns=True)
             return document
     raise AgentError(f"{name} is binary, not text. Use a program that knows its format.")
 

@@ -120,6 +120,15 @@ def put_back(store: Store, workspace: Path, change: Change) -> None:
         draft.unlink(missing_ok=True)
 
 
+def open_folder(workspace: Path, change: Change) -> None:
+    """Let us work in a folder that is to change, even if a command made it read-only."""
+    path = workspace / change.path
+    if change.path.endswith("/") and change.before and not _behind_link(path / "any"):
+        mode = stat.S_IMODE(path.lstat().st_mode)
+        if mode & stat.S_IRWXU != stat.S_IRWXU:
+            path.chmod(mode | stat.S_IRWXU)
+
+
 def close_folder(workspace: Path, change: Change) -> None:
     """Give a folder its own mode, once nothing more is to be written in it."""
     if change.path.endswith("/") and change.after is not None:

@@ -24,6 +24,8 @@ async def edit(tools, data, old, new, **options):
         (b"a=1\r\nb=2\r\n", "a=1\nb=2", "a=1\nx=0\nb=3", b"a=1\r\nx=0\r\nb=3\r\n"),
         (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "a\nB\nC\nd", b"a\r\nB\nC\r\nd\n"),
         (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
+        (b"a\rb\r", "a\nb", "a\nx\ny", b"a\rx\ry\r"),
+        (b"n=1  \r\nb", "n=1\n", "n=2\n", b"n=2  \r\nb"),
         (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
         (b"\xef\xbb\xbfx=1\n", "x=1", "x=é", b"\xef\xbb\xbfx=\xc3\xa9\n"),
         ("x=1\r\n".encode("utf-16"), "1", "2", "x=2\r\n".encode("utf-16")),

@@ -12,7 +12,7 @@ from agent_tui.core.actions.base import Proposal
 from agent_tui.core.config import places
 from agent_tui.core.config.settings import Undo
 from agent_tui.core.errors import AgentError
-from agent_tui.core.events import ProcessChanged, TaskCreated, TurnStarted, UserMessage
+from agent_tui.core.events import TaskCreated, TurnStarted, UserMessage
 from agent_tui.core.undo import Journal
 from support import until
 
@@ -91,6 +91,7 @@ def task(workspace):
         "mv src moved; ln -s moved src; rm link; echo x > link",
         "cp -p keep t; echo KEEP > keep; touch -r t keep; rm t",
         "ln -f keep run",
+        "mkdir new; echo x > new/f; echo y > src/f; chmod 555 new src",
         "echo keep >> .gitignore; echo changed > keep",
         "echo x > '-a b\n配'; echo y > \"$(printf 'caf\\351')\" || true",
     ],
@@ -223,20 +224,6 @@ async def test_overlapping_and_cancelled_actions_are_each_recorded_once(task, wo
     assert [path for _, path in changes] == ["keep", "other", "keep", "keep"]
     await task.undo()
     assert picture(workspace) == before
-
-
-async def test_a_foreground_command_that_outlasts_its_call_is_still_the_agent(task):
-    process = {"name": "p1", "key": "k", "command": "", "state": "", "headline": ""}
-    task.start()
-    async with task.journal.watch(COMMAND):
-        task.emit(ProcessChanged(**process, alive=True))
-    sh("echo late > built")
-    task.emit(ProcessChanged(**process, alive=False))
-    await until(lambda: task.events[-1].type == "files")
-    sh("echo mine > keep")
-    await task.journal.settle()
-    plan = await task.undo()
-    assert ([change.path for change in plan.changes], list(plan.skipped)) == (["built"], ["keep"])
 
 
 async def test_a_large_workspace_is_recorded_behind_the_next_request(task, workspace):

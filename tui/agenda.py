@@ -15,6 +15,7 @@ from .views import ViewPane
 
 SHOWN_STEPS = 5
 SHOWN_MESSAGES = 3
+ROOMY = 30  # rows
 
 
 class Agenda(Vertical):
@@ -23,7 +24,7 @@ class Agenda(Vertical):
         height: auto;
         padding-left: 1;
         & > * { display: none; text-wrap: nowrap; text-overflow: ellipsis; }
-        & > ViewPane { height: auto; max-height: 25vh; }
+        & > ViewPane { height: auto; max-height: 7; scrollbar-size: 0 1; }
         & > #progress { border-top: solid $border-blurred; }
     }
     """
@@ -36,23 +37,30 @@ class Agenda(Vertical):
         self._messages = Static()
         self._checklist: Checklist | None = None
         self._queued: list[Queued] = []
-        self._folded = False
+        self._working = False
+        self._wish: bool | None = None  # the user's, to have the checklist folded
 
     def compose(self) -> ComposeResult:
         yield self._progress
         yield self._steps
         yield self._messages
 
-    def show(self, checklist: Checklist | None, queued: Sequence[Queued]) -> None:
-        if checklist != self._checklist:
-            self._checklist = checklist
+    def show(self, checklist: Checklist | None, queued: Sequence[Queued], working: bool) -> None:
+        if (checklist, working) != (self._checklist, self._working):
+            self._checklist, self._working = checklist, working
             self._draw_checklist()
         if list(queued) != self._queued:
             self._queued = list(queued)
             self._draw_queue()
 
+    @property
+    def _folded(self) -> bool:
+        """Left to itself, the checklist is open while the agent works on a tall screen."""
+        roomy = self._working and self.screen.size.height >= ROOMY
+        return not roomy if self._wish is None else self._wish
+
     def toggle(self) -> None:
-        self._folded = not self._folded
+        self._wish = not self._folded
         self._draw_checklist()
 
     def _draw_checklist(self) -> None:

@@ -48,6 +48,7 @@ class AgentApp(App[None], inherit_bindings=False):
     Toast.-information { border: round $primary; }
     Toast.-warning { border: round $warning; }
     Toast.-error { border: round $error; }
+    Input > .input--placeholder { color: $text-muted; }
     """
     BINDINGS = [
         Binding("f1", "help", "Help", id="app.help"),
@@ -73,6 +74,10 @@ class AgentApp(App[None], inherit_bindings=False):
 
     def get_default_screen(self) -> MainScreen:
         return self.main
+
+    async def on_mount(self) -> None:
+        # Keys typed ahead are next in our queue, and would be lost before anything has the focus.
+        await self.main.listening.wait()
 
     def on_ready(self) -> None:
         self.run_worker(self._start())

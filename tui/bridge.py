@@ -18,6 +18,7 @@ from ..core.session import Session
 from .agenda import Agenda
 from .chat import Transcript
 from .composer.draft import Draft
+from .composer.editor import PLACEHOLDER
 from .dialogs.prompt import Choice, Confirm
 from .dialogs.questions import Questions
 from .files import FilePane
@@ -74,7 +75,7 @@ class Bridge:
         await self.app.main.furnish(self.processes, self.files)
         self.chat.composer.take_back = self._take_back
 
-    async def open(self, task: str | None, prompt: str = "") -> None:
+    async def open(self, task: str | None) -> None:
         """Go over to another task. If it cannot be opened, the present one stays."""
         session = await asyncio.to_thread(Session, self.project, task)
         old, self._session = self._session, session
@@ -90,7 +91,8 @@ class Bridge:
         self._sync()
         if old and (await old.close() or old.workspace != old.project.workspace):
             self._farewells += old.farewell()
-        await session.start(prompt)
+        # A request on the command line takes the place of a new task's task.txt.
+        await session.start(begin=bool(old) or not self.app.launch.prompt.strip())
 
     async def close(self) -> list[str]:
         self._unsubscribe()
@@ -199,7 +201,9 @@ class Bridge:
             waiting = f"{asking.name} waits for input: {key}, then Enter to type into it"
         self.app.main.status.show(session, live)
         self.chat.activity.show(session.busy, one_line(waiting))
-        self.agenda.show(session.checklist, session.queued)
+        self.chat.composer.placeholder = "Type to steer the agent" if session.busy else PLACEHOLDER
+        self.agenda.show(session.checklist, session.queued, session.busy)
+        self.agenda.display = question is None  # which may need all the room
         self.questions.put(question, self.submit)
         state = "[needs you] " if waiting else "[working] " if session.busy else ""
         self.app.terminal.set_title(f"{state}{session.title or session.workspace.name} - agent-tui")

@@ -71,6 +71,8 @@ class Conversation(Vertical):
         self.stage = Container()  # for the transcript and what else waits for core to be imported
         self.outbox: asyncio.Queue[Draft] = asyncio.Queue()  # holds what is sent during start-up
         self._escaped = 0.0
+        if app.launch.prompt.strip():
+            self.outbox.put_nowait(Draft(app.launch.prompt))
 
     def compose(self) -> ComposeResult:
         yield self.stage
@@ -89,9 +91,12 @@ class Conversation(Vertical):
             self.screen.set_focus(self.composer)
 
     def keep_unsent(self) -> None:
+        while not self.outbox.empty():
+            self.composer.past.add(self.outbox.get_nowait())
         self.composer.past.add(self.composer.draft)
 
     def on_composer_submitted(self, event: Composer.Submitted) -> None:
+        self._host.clear_notifications()
         self.outbox.put_nowait(event.draft)
 
     def on_composer_passed(self) -> None:

@@ -110,8 +110,9 @@ def _textual_name(key: str) -> str:
 def _normal(binding: str, key: str) -> str:
     *modifiers, name = key.lower().split("+") if len(key) > 1 else [key]
     name = _textual_name({"esc": "escape"}.get(name, name))
-    character = key_to_character(name) if name else None
-    if not set(modifiers) <= set(_MODIFIERS) or not (name in _NAMED or character):
+    character = key_to_character(name) if name else None  # by any Unicode name, such as banana
+    known = name in _NAMED or len(name) == 1 or (character and character.isascii())
+    if not known or not set(modifiers) <= set(_MODIFIERS):
         raise UsageError(
             f"ui.keys: {binding} has {key!r}, which is not a key. "
             'Write keys like "ctrl+t", "alt+up", "f9" or "x", with commas between several.'

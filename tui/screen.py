@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
-    AUTO_FOCUS = "Composer"
     DEFAULT_CSS = "#banner { padding: 0 1; color: $warning; text-style: bold reverse; }"
     BINDINGS = [
         Binding("f2", "processes", "Processes", id="app.processes"),
@@ -38,6 +37,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._host = app
         self.chat = Conversation(app)
         self.status = StatusLine()
+        self.listening = asyncio.Event()
         # The first frame has only the side panes' frames. `furnish` fills them.
         self._slots = Container(), Container()
         self.panes = Panes(self.chat, *self._slots)
@@ -50,6 +50,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield self.panes
         yield self.status
         yield KeyFooter()
+
+    def on_mount(self) -> None:
+        self.set_focus(self.chat.composer)
+        self.listening.set()
 
     async def painted(self) -> None:
         """Wait until the screen shows, with whatever was typed ahead of it."""
@@ -65,6 +69,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def action_processes(self) -> None:
         if self.processes:
+            self._host.clear_notifications()  # they lie over this pane
             self.processes.select_newest()
             self.panes.show("processes")
 

@@ -59,7 +59,7 @@ async def _open_first_task(bridge: Bridge) -> bool:
             raise UsageError("The embedded model is not downloaded, so there is no model to use.")
     except NotConfigured as reason:
         await set_up(bridge, reason)
-    return await open_task(bridge, task, launch.prompt)
+    return await open_task(bridge, task)
 
 
 async def _apply_settings(bridge: Bridge) -> None:

@@ -161,7 +161,7 @@ async def test_the_palette_runs_commands_and_keys(workspace, model):
         await ui.press("ctrl+p", *"approval mode", "enter")
         await ui.until(lambda: ui.session.mode == "accept-edits")
         await ui.press("ctrl+p", *"/help", "enter")
-        await ui.sees("Ctrl+G", "chat.editor")
+        await ui.sees("Ctrl+G", "Write the message in $EDITOR")
 
 
 async def test_a_remapped_key_works_and_is_named_in_the_hints(workspace, model):

@@ -69,7 +69,7 @@ BUILT_IN = (
     SlashCommand("rewind", changes.rewind, "Go back to an earlier request", aliases=("restore",)),
     SlashCommand("diff", changes.diff, "Review all that this task changed", aliases=("changes",)),
     SlashCommand("plan", _plan, "Plan a goal in steps, or resume the plan", "[GOAL]"),
-    SlashCommand("workflow", choices.workflow, "Run a workflow", "[NAME] [GOAL]", ("workflows",)),
+    SlashCommand("workflow", choices.workflow, "Run a workflow", "[NAME GOAL]", ("workflows",)),
     SlashCommand("ps", _processes, "Show the processes", aliases=("processes", "jobs")),
     SlashCommand(
         "status",

@@ -15,14 +15,14 @@ from ..text import count, plain
 LEAVE = "Leave this task"
 
 
-async def open_task(bridge: Bridge, task: str | None, prompt: str = "") -> bool:
+async def open_task(bridge: Bridge, task: str | None) -> bool:
     """False if the task is busy, and the user chose to leave it at that."""
     try:
-        await bridge.open(task, prompt)
+        await bridge.open(task)
     except TaskBusy as busy:
         if not (copy := await _watch_or_fork(bridge, busy.id)):
             return False
-        await bridge.open(copy, prompt)
+        await bridge.open(copy)
     return True
 
 

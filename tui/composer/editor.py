@@ -15,6 +15,8 @@ from .completion import Completions, word_before
 from .draft import LABEL, Draft, fold_label
 from .history import History
 
+PLACEHOLDER = "Type a request"
+
 # TextArea's keys that mean something else here.
 _TAKEN = {"up", "down", "pageup", "pagedown", "ctrl+c", "ctrl+z", "f5", "f6", "f7"}
 _EDITING = [
@@ -62,7 +64,7 @@ class Composer(TextArea, inherit_bindings=False):
         """Tab was pressed with nothing to complete."""
 
     def __init__(self, past: History, completions: Completions) -> None:
-        super().__init__(highlight_cursor_line=False, placeholder="Ask, or type / @ !")
+        super().__init__(highlight_cursor_line=False, placeholder=PLACEHOLDER)
         self.cursor_blink = False  # a blink would be the one timer of an idle app
         self.match_cursor_bracket = False
         self.past = past

@@ -47,6 +47,7 @@ class Dialog(ModalScreen[Result | None]):
         self.box.border_subtitle = plain(hint)
 
     def compose(self) -> ComposeResult:
+        self.app.clear_notifications()  # pyright: ignore[reportUnknownMemberType]
         with self.box:
             yield from self.parts()
 

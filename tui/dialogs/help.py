@@ -37,6 +37,7 @@ async def show_help(app: AgentApp) -> None:
     known = await asyncio.to_thread(catalogue)
     keymap = remapped(app)
     lines: list[Content] = []
+    ids: list[Content] = []
     for section in sorted(_SECTIONS, key=lambda section: section != here):
         lines.append(plain(_SECTIONS[section], "bold $primary"))
         if section == "chat":
@@ -44,16 +45,16 @@ async def show_help(app: AgentApp) -> None:
         for owner, binding in known:
             if place(owner, binding) == section and (name := binding.id):
                 keys = " ".join(map(spell, keymap.get(name, binding.key).split(",")[:2]))
-                lines.append(_row(keys, binding.tooltip or binding.description, name))
+                lines.append(_row(keys, binding.tooltip or binding.description))
+                ids.append(_row(keys, name))
         lines.append(Content())
     lines.append(plain("Commands", "bold $primary"))
     for command in available(app.bridge) if app.bridge else ():
-        aliases = " ".join(f"/{alias}" for alias in command.aliases)
-        lines.append(_row(command.entry.label, one_line(command.description), aliases))
-    remap = 'To remap a key, give its id under [ui.keys] in the config: "chat.editor" = "f9"'
-    lines += [Content(), plain(remap, "$text-muted")]
+        lines.append(_row(command.entry.label, one_line(command.description)))
+    example = plain('Under [ui.keys] in the config, such as "chat.editor" = "f9"', "$text-muted")
+    lines += [Content(), plain("Ids for remapping", "bold $primary"), example, *ids]
     await app.push_screen_wait(Sheet("Help", Content("\n").join(lines)))
 
 
-def _row(keys: str, meaning: str, aside: str = "") -> Content:
-    return plain(f"{keys:<19} ", "bold") + plain(meaning) + plain(f"  {aside}", "$text-muted")
+def _row(keys: str, meaning: str) -> Content:
+    return plain(f"{keys:<21} ", "bold") + plain(meaning)

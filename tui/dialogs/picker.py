@@ -14,6 +14,8 @@ from ..menu import Entry, Menu
 from ..text import plain
 from .base import Dialog
 
+MAX_ROWS = 24
+
 
 class Picker(Dialog[str]):
     """Dismissed with the value of an entry."""
@@ -23,7 +25,6 @@ class Picker(Dialog[str]):
         align-vertical: top;
         & > #box { margin-top: 2; }
         Input { margin-bottom: 1; }
-        Menu { max-height: 55vh; }
         &.-preview { background: transparent; }
         &.-preview > #box { width: 44; }
         #note { color: $text-muted; }
@@ -78,6 +79,13 @@ class Picker(Dialog[str]):
         self._show(self._entries, self._start)
         if self._load:
             self.run_worker(self._fill(self._load), group="load")
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._fit)
+
+    def _fit(self) -> None:
+        rest = self._menu.region.y + 4
+        self._menu.styles.max_height = max(3, min(MAX_ROWS, self.size.height - rest))
 
     def on_input_changed(self, event: Input.Changed) -> None:
         query = event.value.strip()

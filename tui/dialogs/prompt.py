@@ -36,7 +36,7 @@ class Prompt(Vertical, can_focus=True):
     DEFAULT_CSS = """
     Prompt {
         height: auto;
-        & > .body { height: auto; scrollbar-size-vertical: 1; }
+        & > .body { height: auto; scrollbar-size: 0 1; }
         & > #choices { margin-top: 1; }
         & > Input { display: none; }
     }

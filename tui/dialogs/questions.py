@@ -16,7 +16,7 @@ from textual.signal import Signal
 
 from ...core.commands import Answer
 from ...core.events import Question
-from ...core.views import View
+from ...core.views import Code, View
 from ..keys import key_for
 from ..text import plain, plural, visible
 from ..views import ViewPane
@@ -140,7 +140,8 @@ class Questions(Vertical):
     def _fit(self) -> None:
         if not (prompt := self.prompt) or not prompt.is_mounted:
             return
-        prompt.fit(max(12, self._host.main.chat.size.height * 3 // 4) - 2)
+        room = self._host.main.chat.stage.size.height
+        prompt.fit(max(room * 3 // 4, min(room, 17)) - 2)
         hints: list[str] = []
         if prompt.body and (hidden := prompt.body.max_scroll_y):
             hints.append(f"{plural(hidden, 'more line')}: PgDn, or {key_for(self, 'chat.expand')}")
@@ -166,13 +167,13 @@ def _choice(question: Question, name: str, place: int) -> Choice:
 
 def _intro(question: Question) -> Content:
     title = _line(question.title)
-    if question.view and len(title) > MAX_LABEL:  # the view has all of it
+    if isinstance(question.view, Code) and question.title.endswith(f" {question.view.code}"):
+        title = _line(question.title.removesuffix(question.view.code)).strip()
+    elif question.view and len(title) > MAX_LABEL:  # the view has all of it
         title = title[:MAX_LABEL] + "…"
-    lines = [plain(title, "bold")]
-    if question.reason:
-        mark, style = ("Warning: ", "bold $error") if question.warning else ("", "$text-muted")
-        lines.append(plain(mark + _line(question.reason), style))
-    return Content("\n").join(lines)
+    mark, style = ("Warning: ", "bold $error") if question.warning else ("", "$text-muted")
+    reason = f"  {mark}{_line(question.reason)}" if question.reason else ""
+    return plain(title, "bold") + plain(reason, style)
 
 
 def _line(text: str) -> str:

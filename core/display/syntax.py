@@ -9,8 +9,8 @@ if TYPE_CHECKING:
 
 Span = tuple[str, str]  # text, and its roles with spaces between them
 
-SHORT_PASSAGE = 30  # lines, after which a passage ends at the next natural break
-LONG_PASSAGE = 150  # lines, after which it ends anyway
+SHORT_PASSAGE = 30  # lines, after which a passage ends at a blank line; twice as many, at any
+LONG_PASSAGE = 150  # lines, after which it ends even inside a string
 LONGEST_LINE = 1000  # some lexers take quadratic time on minified code
 
 _ROLES = {
@@ -79,8 +79,8 @@ def passage_length(lines: list[str]) -> int:
     """How many lines make the first passage. It ends where a lexer can start afresh."""
     unclosed = 0
     for index, line in enumerate(lines):
-        natural = index >= SHORT_PASSAGE and not unclosed and not lines[index - 1].strip()
-        if natural or index == LONG_PASSAGE:
+        due = index >= SHORT_PASSAGE * (2 if lines[index - 1].strip() else 1)
+        if (due and not unclosed) or index == LONG_PASSAGE:
             return index
         unclosed ^= sum(line.count(mark) for mark in ('"""', "'''", "`", "/*", "*/")) % 2
     return len(lines)

@@ -62,7 +62,7 @@ class Fold:
         self.entries: list[Entry] = []
         self._lanes = {"": _Lane(self.entries)}
         self._requests: dict[str, Request] = {}
-        self._queued: set[str] = set()
+        self.queued: set[str] = set()
         self._questions: dict[str, ev.Question] = {}
         self._calls: dict[str, Act] = {}
         self._processes: dict[str, Act] = {}  # by key
@@ -91,7 +91,7 @@ class Fold:
             case "user":
                 request = Request(time=event.time, text=event.text, attachments=event.attachments)
                 self._requests[event.id] = self._add(lane, request)
-                self._queued.discard(event.id)
+                self.queued.discard(event.id)
             case "turn_started":
                 lane.began, lane.said = event.time, ""
             case "turn_ended":
@@ -120,7 +120,7 @@ class Fold:
             case "note" if event.source == "shell" and self._shell_ended(event):
                 pass
             case "queued":
-                self._queued.add(event.id)
+                self.queued.add(event.id)
             case "rewound":
                 self._rewind(event)
             case _:
@@ -321,7 +321,7 @@ class Fold:
                 what = "Summarised older messages" if event.summary else "Dropped old tool output"
                 sizes = f" · {count(event.before)} → {count(event.after)} tokens"
                 return Remark(text=what + sizes * bool(event.before), detail=event.summary or "")
-            case "forgotten" if gone := set(event.ids) - self._queued:
+            case "forgotten" if gone := set(event.ids) - self.queued:
                 return Remark(text=f"Removed {plural(len(gone), 'message')} from memory")
             case "changed" if self.entries and (event.model or event.agent):
                 chosen = {"Model": event.model, "Agent": event.agent}

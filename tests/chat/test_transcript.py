@@ -39,6 +39,18 @@ async def test_it_follows_the_stream_until_the_user_scrolls_and_again_from_the_e
         assert app.lines()[-1].strip() == "third"
 
 
+async def test_sending_goes_to_the_end_but_a_late_delivery_does_not():
+    async with chat(talk(40)) as app:
+        app.widget.page(-1)
+        await app.feed(ev.Queued(id="q", text="steer"))
+        assert "answer 39." in app.text()
+        app.widget.page(-1)
+        await app.feed(ev.UserMessage(id="q", text="steer"))
+        assert "steer" not in app.text()
+        await app.pilot.click(offset=app.find("↓ more"))
+        assert "steer" in app.text()
+
+
 async def test_a_burst_of_tokens_is_one_update():
     async with chat(talk(3)) as app:
         await app.feed(*(ev.Delta(text=f"w{n} ") for n in range(200)))

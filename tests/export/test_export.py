@@ -210,9 +210,10 @@ def test_a_loaded_files_folder_goes_when_the_task_is_dropped(task, opened):
 def test_unknown_events_are_skipped_and_damaged_ones_reported(task, opened):
     data = json.loads(export(task([ev.UserMessage(text="hi"), process("../p", "ls")]), "json", ()))
     data["events"] += [{"type": "hologram"}, {"type": "user"}, 7]
+    data["events"].append({"type": "turn_started", "time": math.inf})
     saved = opened(json.dumps(data))
     assert [event.type for event in saved.events] == ["user"]
-    assert "skipped 3 damaged records" in saved.warnings[0]
+    assert "skipped 4 damaged records" in saved.warnings[0]
 
 
 def test_a_newer_version_is_refused(task, opened):

@@ -69,7 +69,8 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
 
     def feed(self, event: Event) -> None:
         # Whoever has just sent something wants to see what comes of it.
-        if event.type == "user" and not event.thread and not self.has_focus:
+        sent = event.type == "queued" or (event.type == "user" and event.id not in self.fold.queued)
+        if sent and not event.thread and not self.has_focus:
             self.window.following = True
         super().feed(event)
 
@@ -119,12 +120,11 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         if selected := self.selected(place, row):
             marks.append((*selected, "selected"))
         chosen = self.has_focus and self._chosen is not None and row.owner is self._chosen
-        margin = self.palette.strip([("▌" if chosen else " ", "accent")], (), "", 1)
-        line = Strip.join([margin, self.paint(row, width - 2, marks)])
+        line = self.paint(row, width, marks, "▌" if chosen else " ")
         if y == len(self.frame) - 1 and not self.window.following and not self._search:
             hint = self.palette.strip((), [(MORE, "match primary")], "", len(MORE))
-            line = Strip.join([line.crop(0, width - len(MORE) - 1), hint])
-        return line.adjust_cell_length(width, self.palette.style(""))
+            line = Strip.join([line.crop(0, width - len(MORE) - 1), hint, line.crop(width - 1)])
+        return line
 
     def _welcome_line(self, y: int, width: int) -> Strip:
         lines = self.welcome
@@ -250,7 +250,7 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         entries, (index, number) = self.fold.entries, self.window.top
         if self._chosen and self._chosen_in_sight() and (start := self._start_of(self._chosen)):
             index, number = start
-        first = index + direction + (direction < 0 and number > 0)
+        first = min(index, len(entries) - 1) + direction + (direction < 0 and number > 0)
         for at in range(first, len(entries) if direction > 0 else -1, direction):
             if isinstance(entries[at], Request):
                 self.window.show((at, 0))

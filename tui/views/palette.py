@@ -9,7 +9,9 @@ from textual.color import Color, ColorParseError
 from textual.strip import Strip
 from textual.widget import Widget
 
-from .rows import Spans
+from .rows import Row, Spans
+
+KEPT = 400  # strips
 
 _INKS = {
     "primary": "primary",
@@ -44,6 +46,7 @@ class Palette:
         ink = Color.parse(theme["foreground"])
         self._base = Style(color=ink.rich_color, bgcolor=paper.rich_color)
         self._styles: dict[str, Style] = {}
+        self._strips: dict[tuple[Row, int, str], Strip] = {}
         self._roles = {name: Style.parse(name) for name in ("bold", "italic", "strike")}
         self._roles |= {"link": Style(underline=True), "match": Style(reverse=True)}
         for role, name in _INKS.items():
@@ -78,7 +81,20 @@ class Palette:
             style = self._styles[roles] = Style.combine([self._base, *found])
         return style
 
-    def strip(self, lead: Spans, spans: Spans, fill: str, width: int) -> Strip:
-        segments = [Segment(text, self.style(role)) for text, role in lead]
+    def painted(self, row: Row, width: int, margin: str) -> Strip:
+        """While a reply streams, most rows only move up, so their strips are kept."""
+        key = row, width, margin
+        if key not in self._strips:
+            if len(self._strips) > KEPT:
+                self._strips.clear()
+            self._strips[key] = self.strip(row.lead, row.coloured(), row.fill, width, margin)
+        return self._strips[key]
+
+    def strip(self, lead: Spans, spans: Spans, fill: str, width: int, margin: str = "") -> Strip:
+        """`margin` stands on the left, and as much room is left on the right."""
+        edge = [(margin, "accent" if margin.strip() else "")] if margin else []
+        segments = [Segment(text, self.style(role)) for text, role in (*edge, *lead)]
         segments += [Segment(text, self.style(f"{fill} {role}")) for text, role in spans]
-        return Strip(segments).adjust_cell_length(width, self.style(fill)).simplify()
+        segments = Segment.adjust_line_length(segments, width - len(margin), self.style(fill))
+        segments += [Segment(" " * len(margin), self.style(""))] if margin else []
+        return Strip(Segment.simplify(segments), width)

@@ -70,11 +70,15 @@ class RowView(ScrollView):
             return None
         return start if place == first else 0, end if place == last else len(row.text)
 
-    def paint(self, row: Row, width: int, marks: list[tuple[int, int, str]]) -> Strip:
+    def paint(
+        self, row: Row, width: int, marks: list[tuple[int, int, str]], margin: str = ""
+    ) -> Strip:
+        if not marks:
+            return self.palette.painted(row, width, margin)
         spans = row.coloured()
         for mark in marks:
             spans = restyle(spans, *mark)
-        return self.palette.strip(row.lead, spans, row.fill, width)
+        return self.palette.strip(row.lead, spans, row.fill, width, margin)
 
     def selected_text(self) -> str:
         """Without margins or line numbers, and with wrapped lines whole again."""

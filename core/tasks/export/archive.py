@@ -1,6 +1,7 @@
 """A task as one JSON file: its events, and the recordings of its commands."""
 
 import json
+import math
 import re
 import shutil
 import tempfile
@@ -101,6 +102,8 @@ def _unpack(path: Path, fields: dict[str, Any], saved: Saved) -> None:
             event = decode(record)
             if event and event.type == "process" and not _KEY.fullmatch(event.key):
                 raise ValueError("a key is part of a file name")
+            if event and not math.isfinite(event.time + getattr(event, "seconds", 0)):
+                raise ValueError("no clock shows such a time")
         except (ValueError, RecursionError):
             damaged += 1
             continue

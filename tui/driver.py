@@ -8,9 +8,10 @@ import select
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from textual import _xterm_parser, constants, events
+from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
@@ -102,6 +103,11 @@ class TerminalDriver(LinuxDriver):
         # While an editor has the terminal the agent works on, but nothing of ours may be drawn.
         if self._drawing:
             super().write(_KITTY_FIRST_LEVEL if _KITTY_ON.fullmatch(data) else data)
+
+    def send_message(self, message: Message) -> None:
+        """A turn of the loop sooner than Textual's own, which starts a task for each key."""
+        app = cast(App[Any], self._app)  # pyright: ignore[reportUnknownMemberType]
+        self._loop.call_soon_threadsafe(app.post_message, message)
 
     def start_application_mode(self) -> None:
         if self._drawing:  # a SIGCONT with no suspension before it

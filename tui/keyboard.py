@@ -64,17 +64,17 @@ class Keyboard:
             if path:
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(PATIENCE):
-                        for pump in path:
-                            await _drained(pump)
+                        await drained(*path)
                         # The key may have opened a screen, or asked for the focus to move.
-                        for pump in (*self._app.screen_stack[-1:], self._app):
-                            await _drained(pump)
+                        await drained(*self._app.screen_stack[-1:], self._app)
             if not self._waiting or not self._app.is_running:
                 return
             path = await self._send(self._waiting.popleft())
 
 
-async def _drained(pump: MessagePump) -> None:
-    done = asyncio.Event()
-    if pump.call_later(done.set):
-        await done.wait()
+async def drained(*pumps: MessagePump) -> None:
+    """Wait for each in turn to handle the messages that it has by then."""
+    for pump in pumps:
+        done = asyncio.Event()
+        if pump.call_later(done.set):
+            await done.wait()

@@ -1,8 +1,6 @@
 """Every key that can be remapped, how keys are spelt for people, and the check of `[ui.keys]`."""
 
-import difflib
 import importlib
-import pkgutil
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,6 +55,8 @@ def remapped(app: App[Any]) -> dict[str, str]:
 
 def catalogue() -> list[tuple[type[DOMNode], Binding]]:
     """Each binding that has an id, with its owner. This imports the whole front end."""
+    import pkgutil
+
     found: list[tuple[type[DOMNode], Binding]] = []
     for module in pkgutil.walk_packages([str(Path(__file__).parent)], f"{__package__}."):
         for owner in list(vars(importlib.import_module(module.name)).values()):
@@ -76,6 +76,8 @@ def check(remaps: dict[str, str]) -> dict[str, str]:
     """Return `[ui.keys]` as a Textual keymap, or raise `UsageError`."""
     if not remaps:
         return {}
+    import difflib
+
     known = catalogue()
     ids = sorted({binding.id or "" for _, binding in known})
     keymap: dict[str, str] = {}

@@ -14,6 +14,7 @@ from textual.widgets import Static
 from .composer.completion import mention
 from .conversation import Conversation
 from .footer import KeyFooter
+from .keyboard import drained
 from .layout import Panes
 from .status import StatusLine
 from .text import plain
@@ -51,9 +52,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield self.status
         yield KeyFooter()
 
-    def on_mount(self) -> None:
+    async def on_mount(self) -> None:
         self.set_focus(self.chat.composer)
         self.listening.set()
+        # Let in what was typed ahead, so that one frame does the work of two.
+        await drained(self._host, self.chat.composer)
 
     async def painted(self) -> None:
         """Wait until the screen shows, with whatever was typed ahead of it."""

@@ -6,17 +6,14 @@ import os
 import select
 import struct
 import subprocess
-import sys
 import termios
 import time
 
 from . import COMMAND
 
-# Run in the child, since a `preexec_fn` is unsafe beside the scripted server's threads.
-_TAKE_TERMINAL = (
-    "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0);"
-    "os.execvp(sys.argv[1], sys.argv[1:])"
-)
+# A session's leader gets its controlling terminal by opening it. A `preexec_fn` could do the same,
+# but is unsafe beside the scripted server's threads.
+_TAKE_TERMINAL = 'exec "$@" <> "$0"'
 
 
 class Terminal:
@@ -34,7 +31,7 @@ class Terminal:
         for name in ("COLUMNS", "LINES", "TMUX"):
             environment.pop(name, None)
         self.process = subprocess.Popen(
-            [sys.executable, "-S", "-c", _TAKE_TERMINAL, *map(str, command)],
+            ["sh", "-c", _TAKE_TERMINAL, os.ttyname(self.slave), *map(str, command)],
             stdin=self.slave,
             stdout=self.slave,
             stderr=self.slave,

@@ -180,6 +180,17 @@ class Composer(TextArea, inherit_bindings=False):
     async def _on_key(self, event: events.Key) -> None:
         if event.key == "enter":  # left to the bindings, so that it can be remapped
             event.prevent_default()
+        elif event.is_printable:
+            event.prevent_default()
+            last = not self.message_queue_size  # of a burst, which needs only one frame
+            await super()._on_key(event)
+            if last and self.size and self.screen.is_active:
+                self._paint_now()
+
+    def _paint_now(self) -> None:
+        """Textual's way to the screen takes a frame and six turns of a loop that may be busy."""
+        self.screen._compositor.update_widgets({self})  # pyright: ignore[reportPrivateUsage]
+        self.screen._compositor_refresh()  # pyright: ignore[reportPrivateUsage]
 
     async def _on_paste(self, event: events.Paste) -> None:
         event.prevent_default()

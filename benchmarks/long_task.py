@@ -121,6 +121,11 @@ def report(place: str, empty: Figures, long: Figures, longer: Figures) -> None:
         ("slowest seek", long.seek, longer.seek, "s"),
         ("memory", long.megabytes - empty.megabytes, longer.megabytes - empty.megabytes, "MB"),
     ]:
+        if small <= 0:
+            print(
+                f"  {MESSAGES * 10:,} messages, {what}: {large:+.2f} {unit}; too noisy to compare"
+            )
+            continue
         print(
             f"  {MESSAGES * 10:,} messages, {what}: {large:+.2f} {unit} against {small:+.2f}, or "
             f"{large / small:.1f}x (target 10x, noise allowed to {10 * SLACK}x: "
@@ -136,7 +141,9 @@ def main() -> None:
         for turns in sizes:
             save(tasks / str(turns), turns)
         for place, measure in (("App", in_the_app), ("Replay", in_replay)):
-            runs = [[measure(model, tasks, turns) for _ in range(RUNS)] for turns in sizes]
+            # In rounds, so that a busy spell on the machine falls on every size alike.
+            rounds = [[measure(model, tasks, turns) for turns in sizes] for _ in range(RUNS)]
+            runs = zip(*rounds, strict=True)
             report(place, *(Figures(*map(min, zip(*run, strict=True))) for run in runs))
     model.close()
 

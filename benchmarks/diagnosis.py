@@ -65,7 +65,7 @@ CASES = {
         "mkfifo pipe; cat pipe",
         "flock notes.txt flock notes.txt true",
         "python -c 'while True: pass'",
-        "python -c 'import asyncio; print(end=\"> \", flush=True); asyncio.run(asyncio.sleep(600))'",
+        "python -c 'import asyncio; print(\"Ready?\"); asyncio.run(asyncio.sleep(600))'",
         "python -c 'import threading; threading.Event().wait()'",
         "node -e 'process.stdout.write(\"Ready? \"); setInterval(Date, 1000)'",
         "perl -e 'select(undef, undef, undef, 600)'",

@@ -1,4 +1,4 @@
-"""A flood of output: its speed beside a bare copy, memory at two sizes, and the event loop's lag."""
+"""A flood of output: its speed beside a bare copy, memory at two sizes, and the lag of keys."""
 
 import asyncio
 import os
@@ -12,7 +12,6 @@ import time
 from pathlib import Path
 
 import psutil
-
 from agent_tui.executors.processes import Limits, Supervisor
 
 FLOOD = "seq 1 20000000"

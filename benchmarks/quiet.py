@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import psutil
-
 from agent_tui.executors.processes import Supervisor
 
 ME = psutil.Process()

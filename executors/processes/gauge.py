@@ -20,7 +20,7 @@ class Gauge:
         self.memory = 0
         self.working = False  # it used more CPU than a timer or a heartbeat would
         self.runnable = False
-        self.stopped = False
+        self.stopped: set[int] = set()
         self._processes: dict[int, psutil.Process] = {}
         self._spent: dict[int, float] = {}
         self._total = 0.0
@@ -34,7 +34,7 @@ class Gauge:
         processes: dict[int, psutil.Process] = {}
         children: list[Child] = []
         spent: dict[int, float] = {}
-        states: set[str] = set()
+        states: dict[int, str] = {}
         total = 0.0
         for pid in pids:
             with contextlib.suppress(psutil.Error, OSError):
@@ -45,7 +45,7 @@ class Gauge:
                     # Children too short-lived to be seen show in their parent's account.
                     total += spent[pid] + times.children_user + times.children_system
                     if state != psutil.STATUS_ZOMBIE:
-                        states.add(state)
+                        states[pid] = state
                         cpu = 100 * max(0, spent[pid] - self._spent.get(pid, 0)) / span
                         memory = process.memory_info().rss
                         children.append(Child(pid, _command(process), round(cpu, 1), memory))
@@ -54,8 +54,8 @@ class Gauge:
         self.cpu = round(100 * used / span, 1)
         self.memory = sum(child.memory for child in children)
         self.working = used > 0.015 and self.cpu >= 5
-        self.runnable = psutil.STATUS_RUNNING in states
-        self.stopped = states == {psutil.STATUS_STOPPED}
+        self.runnable = psutil.STATUS_RUNNING in states.values()
+        self.stopped = {pid for pid, state in states.items() if state == psutil.STATUS_STOPPED}
         self._processes = processes
         if now - self._time >= SHORTEST:
             self._spent, self._total, self._time = spent, total, now
@@ -81,5 +81,8 @@ class Gauge:
 
 
 def _command(process: "psutil.Process") -> str:
-    line = " ".join(process.cmdline())[:200] or process.name()
+    line = " ".join(process.cmdline()) or process.name()
+    if len(line) > 200:
+        # Whole words only: an export could not mask half of a key.
+        line = line[:200].rpartition(" ")[0] + " …"
     return text.strip(" ".join(line.split())).encode(errors="replace").decode()

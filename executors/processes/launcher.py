@@ -8,7 +8,6 @@ import importlib.util
 import marshal
 import os
 import platform
-import signal
 import socket
 import subprocess
 import sys
@@ -75,13 +74,10 @@ class Keeper:
 
     def order(self, order: bytes) -> None:
         with contextlib.suppress(OSError):
-            self._link.send(order)
+            self._link.send(order + b"\n")
 
     def end(self) -> None:
-        if self.alive:
-            self.order(END)
-            with contextlib.suppress(OSError):
-                os.kill(self.pid, signal.SIGCONT)  # the command may have stopped its parent
+        self.order(END)
 
     def close(self) -> None:
         if self.alive:
@@ -112,9 +108,10 @@ class Keeper:
         match word:
             case b"keeper":
                 self.pid = numbers[0]
-            case b"started":
+            case b"shell":
                 self.shell = numbers[0]
                 self._listed = None if numbers[1] else [self.shell]
+            case b"started":
                 self._settled.set()
             case b"members":
                 self._listed = numbers

@@ -172,7 +172,7 @@ class Run:
         if not (live := self._live):
             return
         # A raw terminal, or a shell with jobs of its own, decides for itself what Ctrl+C means.
-        own_jobs = live.channel.foreground() not in (None, self.pid)
+        own_jobs = not live.watch.lent and live.channel.foreground() not in (None, self.pid)
         if self.code is None and (own_jobs or not live.channel.modes().signals):
             live.channel.write(b"\x03")
         else:

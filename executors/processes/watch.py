@@ -1,7 +1,9 @@
 """Works out why a live command has not finished. Silence alone is never a prompt."""
 
 import asyncio
+import contextlib
 import math
+import os
 import re
 import time
 from collections.abc import Callable
@@ -10,14 +12,17 @@ from typing import Literal
 
 from .channel import Channel
 from .gauge import Gauge
+from .keeper.main import FOREGROUND
 from .kernel import Blocked, Listeners, blocked_on_terminal
 from .launcher import Keeper
 from .output import Output
 from .status import Limits
 
 QUIET = 0.1  # seconds without output or input before a command is examined
+STARTUP = 2.0  # seconds in which a silent program is watched closely, as it may be loading
 # How long a sign must hold, with nothing else happening, before it is believed.
-_PROOF = {"read": 0.1, "poll": 0.2, "unknown": 0.3, "listening": 0.3}
+_PROOF = {"read": 0.1, "poll": 0.2, "unknown": 0.3, "listening": 0.25}
+_TIMEOUT = re.compile(r"(\S*/)?g?timeout ")
 _ASKS = re.compile(r"[?:>$#\])›»：？]\s*$")
 _SECRET = re.compile(r"(?i)(pass(word|phrase|code)|\bpin\b|secret|token|api.key|密码)[^\n]*[:：›]")
 
@@ -48,9 +53,10 @@ class Watch:
         self.finding = Finding()
         self.ports: tuple[int, ...] = ()
         self.busy = True
+        self.lent = False  # we have moved the terminal between its process groups
         self.paused = False  # by us
         self.stopped = False  # by a signal of someone else's, at two looks in a row
-        self.last_output = self._stirred = time.monotonic()
+        self.last_output = self._stirred = self._began = time.monotonic()
         self._keeper, self._channel, self._output = keeper, channel, output
         self._limits, self._listeners, self._on_look = limits, listeners, on_look
         self._active = -math.inf
@@ -114,7 +120,8 @@ class Watch:
         was_stopped = gauge.stopped
         gauge.measure(pids)
         now = time.monotonic()
-        self.stopped = was_stopped and gauge.stopped and now - self._stirred > 5 * QUIET
+        still = 0 < len(was_stopped & gauge.stopped) == len(gauge.children)
+        self.stopped = still and now - self._stirred > 5 * QUIET
         if gauge.working:
             self._active = now
         # The delay keeps a command that works in bursts from flickering between busy and idle.
@@ -124,6 +131,9 @@ class Watch:
         )
         if self.paused or self._keeper.code is not None:
             return
+        self._pass_terminal()
+        if self._output.asking:
+            self.stir()  # it waits for its terminal's answer, not for a person's
         if self.finding.state == "listening" and not self.ports:
             self.finding = Finding()
         if now - self._stirred < QUIET:
@@ -133,9 +143,26 @@ class Watch:
             return
         self._noisy = False
         self._weigh(self._examine(pids), now)
+        if (gauge.working or gauge.runnable) and now < self._began + STARTUP:
+            self._look_in(QUIET)
+
+    def _pass_terminal(self) -> None:
+        """`timeout` runs its child in a background group, which stops if it touches the terminal.
+
+        We give such a group the terminal, and the shell gets it back in the same way.
+        """
+        for pid in self.gauge.stopped:
+            with contextlib.suppress(OSError):
+                group = os.getpgid(pid)
+                leader = next((c.command for c in self.gauge.children if c.pid == group), "")
+                wants = _TIMEOUT.match(leader) or (self.lent and group == self._keeper.shell)
+                if wants and self._channel.foreground() not in (None, group):
+                    self._keeper.order(b"%s %d" % (FOREGROUND, group))
+                    self.lent = True
+                    self.stir()
 
     def _examine(self, pids: list[int]) -> Finding:
-        blocked = self._blocked(pids)
+        blocked = self._blocked([pid for pid in pids if pid not in self.gauge.stopped])
         if not blocked:
             return Finding("listening" if self.ports else "running")
         line = "" if self._output.full_screen else self._output.open_line().strip()

@@ -196,3 +196,36 @@ async def test_without_proc_a_prompt_is_a_guess_and_says_so(supervise, workspace
     assert (await asks.wait()).text.startswith("p1: waiting for input\nProbably")
     assert (await serves.wait()).status.state == "listening"
     assert sleeps.status.state == "running"
+
+
+@needs_proc
+async def test_a_program_closed_to_us_is_judged_by_its_terminal(start, monkeypatch):
+    def closed(path):
+        raise PermissionError(path)
+
+    monkeypatch.setattr("agent_tui.executors.processes.kernel.read", closed)
+    asks, sleeps = await start("read -s -p 'Password for me: ' x"), await start("echo a; sleep 600")
+    status = (await asks.wait()).status
+    assert (status.state, status.secret) == ("waiting", True)
+    assert status.reason.startswith("Probably")
+    assert sleeps.status.state == "running"
+
+
+@needs_proc
+async def test_a_second_question_is_told_though_the_first_went_unanswered(start, workspace):
+    process = await start("(until [ -e go ]; do sleep 0.2; done; printf '\\nTwo? ') & read -p One?")
+    assert (await process.wait()).status.prompt == "One?"
+    (workspace / "go").touch()
+    assert (await process.wait()).status.prompt == "Two?"
+
+
+@needs_proc
+async def test_a_prompt_under_timeout_can_be_answered_and_so_can_the_next(start):
+    process = await start(
+        "timeout 600 sh -c 'read -p One? x; echo got $x'; read -p Two? y; echo $y"
+    )
+    assert (await process.wait()).status.prompt == "One?"
+    process.send(b"1\n", "model")
+    assert (await process.wait()).output == "1\ngot 1\nTwo?"
+    process.send(b"2\n", "model")
+    assert (await process.wait()).text == "p1: exited 0\n2\n2"

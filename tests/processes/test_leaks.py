@@ -174,11 +174,9 @@ async def test_a_command_that_kills_its_keeper_is_ended(start, escapees):
     await until(lambda: not any(map(lives, children)))
 
 
-async def test_a_command_that_stops_its_keeper_can_still_be_killed(start):
-    process = await start("kill -STOP $PPID; echo up; sleep 600")
-    await until(lambda: process.output.size)
-    await process.kill("user")
-    assert process.status.headline == "killed by the user"
+async def test_a_command_that_stops_its_keeper_is_still_seen_to_end(run):
+    assert (await run("kill -STOP $PPID; echo up")).text == "p1: exited 0\nup"
+    assert (await run("kill -9 $PPID; exec sleep 600")).status.state == "killed"
 
 
 async def test_the_helper_comes_back_and_commands_do_not_notice(start, run):

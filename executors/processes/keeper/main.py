@@ -2,13 +2,12 @@
 
 The app sends the helper one byte with descriptors: the keeper's socket, the command's stdin, stdout
 and stderr, and the ends that the app reads. On its socket the keeper gets a marshalled job, then
-orders of one byte each, and answers in lines. When that socket closes, the command is ended.
+orders, and it answers; both are lines. When that socket closes, the command is ended.
 """
 
 import _socket
 import fcntl
 import marshal
-import os
 import select
 import sys
 import termios
@@ -16,14 +15,17 @@ import time
 
 from .tree import MARKER, MarkedTree, ReapedTree
 
-TYPE_CHECKING = False  # `signal` and `typing` would cost every keeper two megabytes
+TYPE_CHECKING = False  # importing `typing`, `signal` and `os` would cost megabytes
 if TYPE_CHECKING:
+    import os
     import signal
     from typing import Any, NoReturn
 else:
     import _signal as signal
+    import posix as os
 
-INTERRUPT, PAUSE, RESUME, END, RELEASE = b"i", b"p", b"c", b"e", b"r"
+INTERRUPT, PAUSE, RESUME, END = b"interrupt", b"pause", b"resume", b"end"
+RELEASE, FOREGROUND = b"release", b"foreground"
 GRACE = 1.0  # seconds between TERM and KILL
 PATIENCE = 4.0  # seconds until a process that survives KILL, such as root's, is given up on
 LINGER = 0.05  # seconds that the shell's children get to finish before they count as survivors
@@ -51,12 +53,18 @@ def wake_on_signals() -> tuple[int, int]:
     return ends
 
 
-def reap() -> tuple[dict[int, int], bool]:
-    """The exit codes of the children that have ended, and whether any child is left."""
+def reap(*, wake: bool = False) -> tuple[dict[int, int], bool]:
+    """The exit codes of the children that have ended, and whether any child is left.
+
+    With `wake`, a child that has been stopped is continued.
+    """
     codes: dict[int, int] = {}
     try:
-        while (result := os.waitpid(-1, os.WNOHANG))[0]:
-            codes[result[0]] = os.waitstatus_to_exitcode(result[1])
+        while (result := os.waitpid(-1, os.WNOHANG | os.WUNTRACED * wake))[0]:
+            if os.WIFSTOPPED(result[1]):
+                os.kill(result[0], signal.SIGCONT)
+            else:
+                codes[result[0]] = os.waitstatus_to_exitcode(result[1])
     except ChildProcessError:
         return codes, False
     return codes, True
@@ -75,7 +83,7 @@ def serve(exact: bool, library: str) -> None:
         ready = select.select([0, alarm[0]], [], [])[0]
         if alarm[0] in ready:
             os.read(alarm[0], 4096)
-            codes = reap()[0]
+            codes = reap(wake=True)[0]
             keepers -= codes.keys()
             if exact and any(codes.values()):
                 # A keeper was killed, and its command has fallen to us.
@@ -131,7 +139,8 @@ class Keeper:
             now = time.monotonic()
             stuck = self.ending is not None and now > self.ending + PATIENCE
             if not alive or stuck:
-                self.say("gone", "" if code is None else code, *(self.members() if alive else ()))
+                left = self.tree.members() if alive else []
+                self.say("gone", "" if code is None else code, *left)
                 return
             if exited is not None and now >= exited + LINGER:
                 self.say("exit", code)
@@ -167,13 +176,15 @@ class Keeper:
             os.waitpid(pid, 0)
             self.say("error", error.decode())
             return 0
-        self.say("started", pid, int(self.tree.exact))
+        self.say("started")
         return pid
 
     def execute(self, job: "dict[str, Any]", report: int) -> "NoReturn":
         try:
             # A group of its own, so that `kill 0` and Ctrl+C do not reach the keeper.
             os.setpgid(0, 0)
+            # Said before the command can run, and so before it can kill the keeper.
+            self.say("shell", os.getpid(), int(self.tree.exact))
             if job["tty"]:
                 signal.signal(signal.SIGTTOU, signal.SIG_IGN)
                 os.tcsetpgrp(self.streams[0], os.getpid())
@@ -202,25 +213,32 @@ class Keeper:
                 if not data:
                     self.app = None
                     data = b"" if self.released else END
-                for order in data:
-                    self.obey(bytes([order]))
+                for order in data.splitlines():
+                    self.obey(*order.split())
             elif not data:
                 self.outputs.remove(source)
 
-    def obey(self, order: bytes) -> None:
+    def obey(self, order: bytes, group: bytes = b"") -> None:
         if order == INTERRUPT:
             self.send(signal.SIGINT)
         elif order == PAUSE:
             self.send(signal.SIGSTOP)
         elif order == RESUME:
             # Children first: a shell that woke to a stopped job would take the terminal from it.
-            for pid in reversed(self.members()):
+            for pid in reversed(self.tree.members()):
                 self.tree.send(pid, signal.SIGCONT)
+        elif order == FOREGROUND:
+            signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+            try:
+                os.tcsetpgrp(self.streams[0], int(group))  # which refuses another session's group
+                os.killpg(int(group), signal.SIGCONT)
+            except OSError:
+                return
         elif order == RELEASE:
             self.released = True
         elif order == END and self.ending is None:
             self.ending = time.monotonic()
-            members = self.members()
+            members = self.tree.members()
             # A stopped process cannot handle TERM, so wake it too.
             for number in (signal.SIGTERM, signal.SIGCONT):
                 for pid in members:
@@ -230,18 +248,15 @@ class Keeper:
         """Signal each member once. STOP and KILL also catch those forked in the meantime."""
         done: set[int] = set()
         for _ in range(1 if number == signal.SIGINT else 20):
-            if not (fresh := [pid for pid in self.members() if pid not in done]):
+            if not (fresh := [pid for pid in self.tree.members() if pid not in done]):
                 return
             done.update(fresh)
             for pid in fresh:
                 self.tree.send(pid, number)
 
-    def members(self) -> list[int]:
-        return self.tree.members()
-
     def survey(self) -> bool:
         """Tell the app who belongs to the command, since it cannot see that for itself."""
-        if (members := self.members()) != self.listed:
+        if (members := self.tree.members()) != self.listed:
             self.listed = members
             self.say("members", *members)
         return bool(members)

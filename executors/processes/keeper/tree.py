@@ -1,17 +1,16 @@
 """Finding and signalling everything that descends from this process."""
 
-# ruff: noqa: PTH208 (pathlib would cost every keeper a megabyte)
-
-import os
 import sys
 
-TYPE_CHECKING = False  # importing `typing` would cost every keeper a megabyte
+TYPE_CHECKING = False  # importing `typing`, `signal` and `os` would cost megabytes
 if TYPE_CHECKING:
+    import os
     import signal
 
     import psutil
 else:
     import _signal as signal
+    import posix as os
 
 MARKER = "AGENT_TUI_KEEPER"
 

@@ -13,12 +13,12 @@ from ..core import commands
 from ..core.config.options import Options
 from ..core.errors import UsageError
 from ..core.events import Event, TurnEnded
-from ..core.mentions import attachments
 from ..core.progress import progress_line
 from ..core.project import Project
 from ..core.session import Session
 from ..core.tasks.log import encode
 from ..core.text import clean, size
+from ..core.unattended import take_up
 from ..executors.files.text import decode_text
 from .output import complain, confirm, remark
 
@@ -80,23 +80,12 @@ async def _see_through(session: Session, arguments: Namespace, prompt: str, out:
 
 
 def _begin(session: Session, arguments: Namespace, prompt: str) -> None:
-    state = session.task.state
     if workflow := getattr(arguments, "workflow", None):
         session.obey(commands.RunWorkflow(workflow=workflow, goal=prompt))
     elif getattr(arguments, "plan", False):
         session.obey(commands.Plan(goal=prompt))
-    elif prompt:
-        name, _, rest = prompt.removeprefix("/").partition(" ")
-        if prompt.startswith("/") and name in session.conventions.commands:
-            prompt = session.conventions.commands[name].expand(rest.strip())
-        session.obey(commands.Send(text=prompt, attachments=attachments(prompt, session.workspace)))
-    elif state.plan or state.queued or (session.requests() and state.outcome != "done"):
-        session.carry_on()
     else:
-        raise UsageError(
-            "There is nothing to do. Give a request, or - to read one from standard input, or "
-            f"write one in {session.task.folder / 'task.txt'}."
-        )
+        take_up(session, prompt)
 
 
 class _Printer:

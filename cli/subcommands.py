@@ -60,9 +60,8 @@ def export(arguments: Namespace, options: Options) -> int:
 
 
 def undo(arguments: Namespace, options: Options) -> int:
-    from ..core.opening import enter, recover, restore
+    from ..core.opening import enter, journal_of, recover, restore
     from ..core.tasks.task import Task
-    from ..core.undo import Journal
 
     project = load(options)
     project.store.existing(arguments.id)
@@ -70,8 +69,9 @@ def undo(arguments: Namespace, options: Options) -> int:
 
     async def take_back() -> int:
         workspace, _ = enter(project, task)
-        journal = Journal(workspace, project.settings.undo, task.emit, lambda: task.events)
+        journal = journal_of(project, task, workspace)
         recover(task)
+        task.subscribe(lambda event: complain(event.text) if event.type == "notice" else None)
         plan = await (journal.plan_redo() if arguments.redo else journal.plan_undo())
         if unknown := set(arguments.keep) - {change.path for change in plan.changes}:
             raise UsageError(f"--keep: {min(unknown)} is not among the files that would change.")
@@ -84,10 +84,13 @@ def undo(arguments: Namespace, options: Options) -> int:
         question = f"Change {plural(len(changes), 'file')}?"
         if changes and confirm(question, yes=arguments.yes or not sys.stdin.isatty()):
             done = await restore(task, journal, plan, arguments.keep)
+            changed = {change.path for change in done.changes} & {change.path for change in changes}
             back = project.command("undo", task.id, *([] if arguments.redo else ["--redo"]))
-            say(f"Changed {plural(len(done.changes), 'file')}. To take that back: {back}")
-        else:
-            say("Nothing was changed.")
+            say(f"Changed {plural(len(changed), 'file')}. To take that back: {back}")
+            return int(len(changed) < len(changes))
+        if not plan.changes:
+            await restore(task, journal, plan, ())  # so that the next undo goes further back
+        say("Nothing was changed.")
         return 0
 
     try:
@@ -157,7 +160,7 @@ def _saved(arguments: Namespace, project: Project) -> Saved:
     for warning in saved.warnings:
         complain(f"warning: {warning}")
     if arguments.by or arguments.step is not None:
-        names = arguments.by.split(",") if arguments.by else []
+        names: list[str] = arguments.by.split(",") if arguments.by else []
         if not (events := select(saved.events, names, arguments.step)):
             raise UsageError(f"Nothing in task {saved.id} matches --by and --step.")
         saved.events = [saved.events[0], *(event for event in events if event.type != "task")]

@@ -1,1 +1,77 @@
-"""The agent: configuration, events, tasks, the loop, models and actions."""
+"""The agent: configuration, events, tasks, the loop, models and actions.
+
+The names in `__all__` are the Python API, and are kept in every later release. Submodules are not.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..executors.processes import Supervisor, Until
+    from .actions.base import Context, Result
+    from .agents.plugins import action
+    from .agents.profile import ModelCheck, Profile, Resource
+    from .agents.registry import Registry
+    from .api.agent import Agent
+    from .api.memory import Memory, Msg
+    from .api.model import Model
+    from .errors import AgentError
+    from .events import Event, Question, Step
+    from .legacy.autocoder import AutoCoder
+    from .views import Chart, Checklist, Code, Diff, Item, Table, Text, Tree
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "AutoCoder",
+    "Chart",
+    "Checklist",
+    "Code",
+    "Context",
+    "Diff",
+    "Event",
+    "Item",
+    "Memory",
+    "Model",
+    "ModelCheck",
+    "Msg",
+    "Profile",
+    "Question",
+    "Registry",
+    "Resource",
+    "Result",
+    "Step",
+    "Supervisor",
+    "Table",
+    "Text",
+    "Tree",
+    "Until",
+    "action",
+]
+
+# Imported on first use, because the app draws its first frame before pydantic is loaded.
+_HOMES = {
+    "..executors.processes": "Supervisor Until",
+    ".actions.base": "Context Result",
+    ".agents.plugins": "action",
+    ".agents.profile": "ModelCheck Profile Resource",
+    ".agents.registry": "Registry",
+    ".api.agent": "Agent",
+    ".api.memory": "Memory Msg",
+    ".api.model": "Model",
+    ".errors": "AgentError",
+    ".events": "Event Question Step",
+    ".legacy.autocoder": "AutoCoder",
+    ".views": "Chart Checklist Code Diff Item Table Text Tree",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(module, __name__), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

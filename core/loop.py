@@ -165,7 +165,6 @@ class Loop:
 
     async def _act(self, calls: list[Call]) -> None:
         runtime, role = self._runtime, self.role
-        legacy = runtime.project.legacy
         context = CallContext(
             workspace=runtime.workspace,
             supervisor=runtime.supervisor,
@@ -177,8 +176,8 @@ class Loop:
             limit=self.window.result_limit(len(calls)),
             seen=self.conversation.seen,
             thread=self.thread,
-            cwd=runtime.project.folder if legacy and not runtime.project.options.isolate else None,
-            pipes=legacy,
+            cwd=runtime.cwd,
+            pipes=runtime.project.legacy,
             markers=role.markers,
         )
         results = await self._dispatcher.act(calls, role.actions, context, read_only=role.read_only)

@@ -57,6 +57,12 @@ def enter(project: Project, task: Task) -> tuple[Path, str | None]:
     return isolation.folder, isolation.branch
 
 
+def journal_of(project: Project, task: Task, workspace: Path) -> Journal:
+    settings = project.settings
+    ours = [project.store.root, *map(Path, filter(None, [settings.logging.log_file]))]
+    return Journal(workspace, settings.undo, task.emit, lambda: task.events, ours)
+
+
 def recover(task: Task) -> None:
     """Close what a crash left open. Nothing is run again."""
     ended = [

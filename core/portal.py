@@ -25,7 +25,7 @@ class Portal:
         return threading.current_thread() is self._thread
 
     def abandon(self) -> None:
-        """End the loop, even if its code never yields. A blocked system call ends when it returns."""
+        """End the loop, even if its code never yields. A blocked call must return first."""
         self.loop.call_soon_threadsafe(self.loop.stop)
         ident = ctypes.c_ulong(self._thread.ident or 0)
         ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))

@@ -29,10 +29,10 @@ class Project:
     _shown: dict[str, str]  # the content that `trust` accepts: as it was when it was described
 
     @staticmethod
-    def load(options: Options, named: Layer | None = None) -> "Project":
-        """`named` stands in for the file of `--config`."""
+    def load(options: Options, *given: Layer) -> "Project":
+        """`given` are settings from a program, which rank just above `--config`."""
         folder = options.start.resolve()
-        named = named or _named_layer(options, folder)
+        named = _named_layer(options, folder)
         user = places.config_dir() / "config.toml"
         stack = [layers.toml_layer(user, user.parent)] if user.exists() else []
         trust = Trust(folder)
@@ -56,7 +56,9 @@ class Project:
             untrusted += [
                 f"{os.path.relpath(f, folder)}: {kinds.get(f.suffix, 'code')}" for f in code
             ]
-        stack += filter(None, [layers.environment_layer(), named, layers.flag_layer(options)])
+        stack += filter(
+            None, [layers.environment_layer(), named, *given, layers.flag_layer(options)]
+        )
         return Project(
             options=options,
             folder=folder,
@@ -64,7 +66,7 @@ class Project:
             sources=[layer.file for layer in stack if layer.file],
             untrusted=untrusted,
             code_trusted=code_trusted,
-            legacy=named is not None and named.legacy,
+            legacy=any(layer.legacy for layer in stack),
             _shown=shown,
         )
 

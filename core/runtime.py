@@ -8,10 +8,10 @@ from .errors import AgentError
 from .events import Answered, Mode, ProcessChanged, Question
 from .models.client import Client
 from .models.endpoints import key_variables
+from .opening import journal_of
 from .permissions import Policy
 from .project import Project
 from .tasks.task import Task
-from .undo import Journal
 
 MB = 1 << 20
 
@@ -24,6 +24,10 @@ class Runtime:
         self.settings = settings
         self.task = task
         self.workspace = workspace
+        # agent-coder ran commands in the start folder, and its users' prompts count on that.
+        self.cwd = (
+            project.folder if project.legacy and workspace == project.workspace else workspace
+        )
         self.attended = attended  # somebody is there to answer a question
         self.mode: Mode = settings.permissions.mode
         self.asking = asyncio.Lock()  # one question at a time
@@ -43,15 +47,16 @@ class Runtime:
         self.supervisor.on_change = self._record
         ours = [*project.sources, project.store.root]
         ours += [Path(settings.paths.prompt_file)] if settings.paths.prompt_file else []
-        self.policy = Policy(workspace, settings.permissions, ours, rules_for=project.workspace)
-        self.journal = Journal(workspace, settings.undo, task.emit, lambda: task.events)
-        self._clients: dict[str | None, Client] = {}
+        self.policy = Policy(
+            workspace, settings.permissions, ours, rules_for=project.workspace, cwd=self.cwd
+        )
+        self.journal = journal_of(project, task, workspace)
+        self._clients: dict[str, Client] = {}
         self._answers: dict[str, asyncio.Future[Answered]] = {}
 
     def client(self, name: str | None) -> Client:
-        if name not in self._clients:
-            self._clients[name] = Client(self.settings, name, self.supervisor)
-        return self._clients[name]
+        client = Client(self.settings, name, self.supervisor)
+        return self._clients.setdefault(client.endpoint.name, client)
 
     def stir(self) -> None:
         """Wake every turn that is waiting for something to happen."""

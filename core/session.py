@@ -89,6 +89,7 @@ class Session:
         self.supervisor.on_news = self._on_news
         self._turn: asyncio.Task[None] | None = None
         self._chores: set[asyncio.Task[None]] = set()
+        self.wakes = attended  # news of a command starts a turn when the agent is idle
         self._may_wake = False
         self._stopping = self._closed = False
         self._released: list[Process] = []
@@ -100,6 +101,8 @@ class Session:
         self.supervisor.warm_up()
         for server in role.servers:
             server.start()
+        if task.state.turns:
+            await self.journal.settle()  # what a command changed before the crash
         recover(task)
         role.setup()
         for warning in (*task.warnings, *self.conventions.warnings):
@@ -339,7 +342,7 @@ class Session:
         self._runtime.stir()
         if not self._may_wake or self.busy or self._closed:
             return
-        if self.queued or (self._runtime.attended and self.supervisor.has_news(_worth_waking)):
+        if self.queued or (self.wakes and self.supervisor.has_news(_worth_waking)):
             self._begin()
 
     async def _compact(self, focus: str) -> Ending:

@@ -79,12 +79,12 @@ def _fix(root: type[BaseModel], place: tuple[int | str, ...]) -> str:
     for part in parents:
         field = model.model_fields.get(part)  # none for an index, or a name of the user's choice
         model = (field and _inner_model(field.annotation)) or model
-    if close := difflib.get_close_matches(name.lower(), model.model_fields, 1, 0.7):
-        return f"Did you mean {'.'.join([*parents, close[0]])}?"
     for section, field in root.model_fields.items():
         inner = _inner_model(field.annotation)
         if inner is field.annotation and inner and name in inner.model_fields:
             return f"Did you mean {section}.{name}? It goes under [{section}]."
+    if close := difflib.get_close_matches(name.lower(), model.model_fields, 1, 0.7):
+        return f"Did you mean {'.'.join([*parents, close[0]])}?"
     return f"The keys are: {', '.join(model.model_fields)}."
 
 

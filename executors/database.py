@@ -1,6 +1,7 @@
 """A SQLite database that cannot be changed through us."""
 
 import contextlib
+import functools
 import math
 import sqlite3
 import time
@@ -59,7 +60,7 @@ class Database:
         try:
             uri = f"{self.path.resolve().as_uri()}?mode=ro"
             with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=seconds)) as connection:
-                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.text_factory = functools.partial(bytes.decode, errors="replace")
                 connection.execute("PRAGMA query_only = ON")
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
                 connection.set_authorizer(_authorize)

@@ -58,7 +58,8 @@ class Knowledge:
             return []
         with self._lock:
             found = self._index.execute(
-                "SELECT file, line, text FROM passages WHERE passages MATCH ? ORDER BY rank LIMIT ?",
+                "SELECT file, line, text FROM passages WHERE passages MATCH ? "
+                "ORDER BY rank LIMIT ?",
                 (" OR ".join(f'"{term}"' for term in terms), count),
             )
             return [Passage(*row) for row in found]

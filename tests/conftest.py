@@ -3,7 +3,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from agent_tui.cli.main import main
+from agent_tui.core.config.options import Options
+from agent_tui.core.config.places import config_dir
+from agent_tui.core.project import Project
+from agent_tui.core.session import Session
 from hypothesis import settings
+from support import Ran
 from support.server import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -37,3 +43,47 @@ def model():
     server = ScriptedModel()
     yield server
     server.close()
+
+
+@pytest.fixture
+def configure(home, model):
+    """Write the user's config: the scripted endpoint, then more TOML, which starts inside [api]."""
+
+    def write(more=""):
+        file = config_dir() / "config.toml"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f'[api]\nbase_url = "{model.url}"\nmodel = "scripted"\n{more}')
+        return file
+
+    write()
+    return write
+
+
+@pytest.fixture
+def cli(workspace, configure, capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as exit:
+            code = exit.code
+        return Ran(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+async def start(workspace, configure):
+    """Open sessions as the app does, and close them after the test."""
+    sessions = []
+
+    async def start(task="001", **options):
+        session = Session(Project.load(Options(**{"yes": True, **options})), task)
+        sessions.append(session)
+        await session.start()
+        return session
+
+    yield start
+    for session in sessions:
+        await session.close()

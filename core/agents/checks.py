@@ -55,7 +55,7 @@ async def _command(
     async def perform() -> Result:
         process = await runtime.supervisor.start(
             command,
-            cwd=runtime.workspace,
+            cwd=runtime.cwd,
             name="check",
             tty=False,  # with no terminal to ask on, it cannot sit at a prompt
             timeout=seconds,

@@ -17,7 +17,7 @@ _idle: list[Portal] = []  # reused, so that what a function keeps stays on the l
 
 
 async def call_foreign(function: Callable[..., Any], *arguments: object, timeout: float) -> Any:
-    """Call a plain or async function on another thread's loop. Raises `AgentError` for its faults."""
+    """Call a plain or async function on another thread's loop. Its faults become `AgentError`."""
     name = getattr(function, "__name__", "The function")
 
     async def guarded() -> Any:

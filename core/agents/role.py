@@ -23,7 +23,7 @@ from .resources import Bound
 
 SHARE = 6  # instructions, and resources, may each take this fraction of the window
 
-# Judges (goal, answer) on a thread, within a number of characters. Returns why it fails, if it does.
+# Judges (goal, answer) on a thread, within a number of characters. Returns why it fails, if so.
 Verify = Callable[[str, str, str, int], Awaitable[str | None]]
 
 
@@ -111,8 +111,8 @@ class Role:
         if fitted != text and not self._warned:
             self._warned = True
             warning = (
-                f"{text.partition(':')[0][:200]}: too long for this model, which sees the first and "
-                f"last {tokens // 2:,} tokens. Shorten it, or use a model with a larger window."
+                f"{text.partition(':')[0][:200]}: too long for this model, which sees the first "
+                f"and last {tokens // 2:,} tokens. Shorten it, or use a larger model."
             )
             self.runtime.task.emit(Notice(level="warning", text=warning))
         return fitted

@@ -50,7 +50,7 @@ def toml_layer(file: Path, base: Path) -> Layer:
 
 
 def project_files(folder: Path) -> list[Path]:
-    files = [folder / "config.toml"] if _is_ours(folder / "config.toml") else []
+    files = [folder / "config.toml"] if is_ours(folder / "config.toml") else []
     own = folder / PROJECT_FOLDER / "config.toml"
     return [*files, own] if own.exists() else files
 
@@ -61,11 +61,8 @@ def environment_layer() -> Layer:
 
 
 def flag_layer(options: Options) -> Layer:
-    local = options.local
-    if local and local.endswith(".gguf") and (options.start / local).exists():
-        local = str(options.start / local)
     data: Table = {
-        "api": {"model": options.model, "base_url": options.base_url, "local": local},
+        "api": {"model": options.model, "base_url": options.base_url, "local": options.local},
         "paths": {"task_dir": options.task_dir and str(options.task_dir)},
         "permissions": {"mode": "auto" if options.yes else None},
         "agent": {
@@ -85,6 +82,9 @@ def anchor(data: Table, base: Path, keys: Iterable[tuple[str, str]] = PATH_KEYS)
     def absolute(path: str) -> str:
         return os.path.realpath(base / os.path.expanduser(path))  # noqa: PTH111 - never raises
 
+    for table in (data.get("api", {}), *data.get("models", {}).values()):
+        if table.get("local", "").endswith(".gguf") and ":" not in table["local"]:
+            table["local"] = absolute(table["local"])
     for section, key in keys:
         value = data.get(section, {}).get(key)
         if value:
@@ -101,6 +101,9 @@ def combine(layers: Iterable[Layer]) -> Settings:
         old, new = data.get("api", {}), layer.data.get("api", {})
         if any(key in new and not _same(new[key], old.get(key)) for key in ENDPOINT_KEYS):
             data["api"] = {key: value for key, value in old.items() if key not in _BOUND_KEYS}
+            # Such a name would lead back to the old server.
+            if "local" in new or old.get("model") in data.get("models", {}):
+                data["api"].pop("model", None)
         elif "api_key_env" in new:
             data["api"] = {key: value for key, value in old.items() if key != "api_key"}
         for section, table in layer.data.items():
@@ -131,7 +134,7 @@ def _checked(data: Table, source: str) -> Layer:
     return Layer(given)
 
 
-def _is_ours(file: Path) -> bool:
+def is_ours(file: Path) -> bool:
     """Many tools use the name `config.toml`, and some even have an `[api]` table."""
     try:
         text = read_file(file)

@@ -69,7 +69,7 @@ def project_code(folder: Path) -> list[Path]:
 
 
 def restrict(layer: Layer, folder: Path, weaker: Settings) -> tuple[Layer, list[str]]:
-    """The part of an untrusted layer that applies, and a line for each setting that is held back."""
+    """The part of an untrusted layer that applies, and a line for each setting held back."""
     kept: Table = {}
     held: list[str] = []
     # A model and its parameters are meant for the endpoint beside them.

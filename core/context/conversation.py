@@ -70,8 +70,8 @@ class Conversation:
     def _fold(self, event: Entry | Compacted) -> None:
         if isinstance(event, Compacted):
             cut = _index(self.entries, event.keep_from)
-            old = [] if event.summary is not None else map(shortened, self.entries[:cut])
-            self.entries = [*old, *self.entries[cut:]]
+            old = self.entries[: cut if event.summary is None else 0]
+            self.entries = [*map(shortened, old), *self.entries[cut:]]
             self.summary = self.summary if event.summary is None else event.summary
         elif isinstance(event, ActionResult):
             self._note_effects(event)

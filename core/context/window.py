@@ -147,9 +147,9 @@ class Window:
         return size - max(min(size // 5, 32_000), min(wanted, size // 3))
 
     def _cut(self, tokens: int, most: int) -> int:
-        """Where the recent part starts: about `tokens` long, and never between a call and its result.
+        """Where the recent part starts: about `tokens` back, and never inside a step.
 
-        The last step stays if it is within `most`, and a request that is still unanswered always does.
+        The last step stays if it is within `most`, and an unanswered request always does.
         """
         entries, encode = self._conversation.entries, self._setup().protocol.encode
         cut = end = len(entries)

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ...executors.files.ignore import Ignore, walk
-from ...executors.files.text import read_text
 from ..config import places
-from ..errors import AgentError
+from ..config.layers import is_ours
 
 MAX_WALKED = 10_000
 
@@ -56,18 +55,8 @@ class Boundary:
         return path.is_relative_to(self.workspace)
 
     def _is_config(self, path: Path) -> bool:
-        if str(path).lower() != str(resolve(self.workspace, "config.toml")).lower():
-            return False
-        import tomli
-
-        try:
-            tables = tomli.loads(read_text(path))
-        except (AgentError, tomli.TOMLDecodeError):
-            return False
-        keys = tables["api"] if isinstance(tables.get("api"), dict) else ()
-        return any(key in keys for key in ("model", "provider", "base_url")) or any(
-            table in tables for table in ("file_execution", "program_execution")
-        )
+        named = str(path).lower() == str(resolve(self.workspace, "config.toml")).lower()
+        return named and is_ours(path)
 
 
 def contents(folder: Path, ignore: Ignore | None = None) -> list[str] | None:

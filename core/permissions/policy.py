@@ -64,7 +64,10 @@ class _Case:
 
 
 class Policy:
-    """`protected` names more files of ours. Saved rules are those of `rules_for`, if given."""
+    """`protected` names more files of ours. Saved rules are those of `rules_for`, if given.
+
+    `cwd` is where commands run by default, if that is not the workspace.
+    """
 
     def __init__(
         self,
@@ -73,8 +76,10 @@ class Policy:
         protected: Iterable[Path] = (),
         *,
         rules_for: Path | None = None,
+        cwd: Path | None = None,
     ) -> None:
         self._workspace = Path(os.path.realpath(workspace))
+        self._cwd = cwd or self._workspace
         self._boundary = Boundary(self._workspace, settings.extra_folders, protected)
         self._denied = Rules(settings.deny, self._workspace, "permissions.deny")
         self._configured = list(settings.allow)
@@ -92,8 +97,9 @@ class Policy:
         for path in proposal.reads:
             self._judge_read(case, path, written=path in proposal.writes)
         if proposal.command is not None:
-            cwd = proposal.cwd or self._workspace
-            self._judge_read(case, cwd, written=False)
+            cwd = proposal.cwd or self._cwd
+            if cwd != self._cwd:
+                self._judge_read(case, cwd, written=False)
             self._judge_command(case, proposal.command, cwd, trusted)
         elif proposal.opaque and not trusted:
             # Keys sent to a shell can run anything, so no rule is offered for them.

@@ -37,7 +37,8 @@ def user_message(entry: UserMessage | Note) -> Message:
         return Message("user", f"[agent-tui] {entry.text}")
     files = (f'\n\n<file name="{a.name}">\n{a.text}\n</file>' for a in entry.attachments if a.text)
     images = tuple(a.image for a in entry.attachments if a.image)
-    return Message("user", entry.text + "".join(files), images=images)
+    speaker = "" if entry.name in ("", "user") else f"{entry.name}: "
+    return Message("user", speaker + entry.text + "".join(files), images=images)
 
 
 def _message(entry: Entry) -> Message:

@@ -63,8 +63,8 @@ class Markers(Protocol):
     def instructions(self, tools: list[Tool]) -> str:
         files = [form for tool in tools for form in _FILE_FORMS.get(tool.name, ())]
         others = [
-            f"{json.dumps({'name': t.name, 'arguments': example(t.parameters)}, ensure_ascii=False)}"
-            f"\n  {t.description} Required: {', '.join(t.parameters.get('required', ['nothing']))}."
+            json.dumps({"name": t.name, "arguments": example(t.parameters)}, ensure_ascii=False)
+            + f"\n  {t.description} Required: {', '.join(t.parameters.get('required', '-'))}."
             for t in tools
             if t.name not in (*_FILE_FORMS, "run")
         ]

@@ -1,9 +1,14 @@
 """Parts that many tests share."""
 
 import asyncio
+import json
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+from agent_tui.core.commands import Send
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
@@ -17,3 +22,38 @@ async def until(condition, timeout=30):
         assert time.monotonic() < deadline, "the condition never came true"
         await asyncio.sleep(0.01)
     return value
+
+
+class Ran(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    def events(self, kind=None):
+        """What `--json` printed."""
+        events = [json.loads(line) for line in self.out.split("\n") if line]
+        return [event for event in events if kind in (None, event["type"])]
+
+
+def of(session, kind):
+    return [event for event in session.events if event.type == kind]
+
+
+async def ask(session, text):
+    """Send a request, and return how its turn ended."""
+    session.submit(Send(text=text))
+    await session.idle()
+    return of(session, "turn_ended")[-1]
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

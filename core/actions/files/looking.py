@@ -108,6 +108,7 @@ async def search(arguments: Search, context: CallContext) -> Proposal:
     wanted = _filter(target, arguments.glob)
     denied = Rules(context.settings.permissions.deny, context.workspace, "permissions.deny")
     allowed = context.settings.file_execution.allowed_read_extensions
+    tasks = context.settings.paths.task_dir  # its logs would match whatever is searched for
     withheld: list[str] = []
 
     def offer(path: str, named: bool = False) -> str | None:
@@ -125,6 +126,7 @@ async def search(arguments: Search, context: CallContext) -> Proposal:
             yield offer(str(target.path), named=True)
         for path, entry in _walk(target):
             searchable = entry.is_file(follow_symlinks=False) and wanted(path)
+            searchable = searchable and not (tasks and entry.path.startswith(f"{tasks}/"))
             yield offer(entry.path) if searchable else None
 
     async def perform() -> Result:

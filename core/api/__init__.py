@@ -1,0 +1,1 @@
+"""The Python API. Its public names are exported from `agent_tui.core`."""

@@ -1,0 +1,248 @@
+"""An agent for Python programs: the app's own session, behind a call."""
+
+import asyncio
+import atexit
+import inspect
+import warnings
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self, cast
+
+from .. import commands
+from ..actions.base import Action
+from ..agents.plans import read_steps
+from ..agents.profile import Check, Profile, Resource
+from ..agents.registry import Registry
+from ..config.options import Options
+from ..errors import AgentError, UsageError
+from ..events import Event, Forgotten, Question, Reply, Step, TurnEnded
+from ..session import Session
+from ..tasks.threads import select
+from ..text import clean
+from .background import join, portal, wait
+from .memory import Memory, Msg, as_event, as_messages, watchers
+from .model import Model, project_for
+
+Workflow = str | Path | Sequence[Step]
+
+
+class Agent:
+    """Call it with a message, and it works until it has an answer, or raises `AgentError`.
+
+    An action that needs approval is refused, unless `yes` is set or `approve` allows it. `approve`
+    gets each question, and returns true, false or one of the question's choices.
+    """
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        profile: str | Profile | type[Profile] | None = None,
+        model: Model | None = None,
+        memory: Memory | None = None,
+        actions: Iterable[Action[Any]] = (),
+        resources: Iterable[Resource] = (),
+        check: Check | None = None,
+        registry: Registry | None = None,
+        workspace: str | Path = ".",
+        task: str | None = None,
+        config: str | Path | None = None,
+        yes: bool = False,
+        approve: Callable[[Question], bool | str] | None = None,
+        on_event: Callable[[Event], None] | None = None,
+    ) -> None:
+        self.model = model or Model(config=config)
+        self.memory = Memory() if memory is None else memory
+        self.task = task  # the saved task's id, once there is one
+        file = None if config is None else Path(config).absolute()
+        self._project = project_for(self.model, Options(Path(workspace).resolve(), file, yes=yes))
+        if self._project.untrusted:
+            held = "; ".join(self._project.untrusted)
+            warnings.warn(f"Ignored until you run `agent-tui trust`: {held}", stacklevel=2)
+        self._registry = registry or Registry(self._project)
+        chosen = profile or self._project.settings.agent.name
+        base = self._registry.get(chosen) if isinstance(chosen, str) else chosen
+        base = base() if isinstance(base, type) else base
+        self.name = name or base.name
+        self._profile = base.but(
+            name=self.name,
+            extra_actions=[*base.extra_actions, *actions],
+            resources=[*base.resources, *resources],
+            check=check or base.check,
+        )
+        self._approve, self._on_event = approve, on_event
+        self._session: Session | None = None
+        self._turns = asyncio.Lock()
+        self._answering: set[asyncio.Task[None]] = set()
+        self._trouble: BaseException | None = None
+        if task is not None:
+            self._open()
+
+    def __call__(self, msg: Msg | str | None = None) -> Msg:
+        answer = self.reply(_as_msg(msg))
+        return answer if isinstance(answer, Msg) else asyncio.run(_awaited(answer))
+
+    async def acall(self, msg: Msg | str | None = None) -> Msg:
+        if type(self).reply is Agent.reply:
+            await asyncio.to_thread(self._open)
+            self.memory.add(_as_msg(msg))
+            return await self._aturn(Session.carry_on)
+        if inspect.iscoroutinefunction(self.reply):
+            return await self.reply(_as_msg(msg))
+        return await asyncio.to_thread(self, msg)
+
+    def reply(self, msg: Msg | None = None) -> Msg | Awaitable[Msg]:
+        """Run the agent loop. A subclass may override this, with `def` or `async def`."""
+        self._open()
+        self.memory.add(msg)
+        return self._turn(Session.carry_on)
+
+    def speak(self, msg: Msg | str) -> None:
+        name, content = (msg.name, msg.content) if isinstance(msg, Msg) else (self.name, msg)
+        print(clean(f"{name}: {content}"))
+
+    def observe(self, msg: Msg | Iterable[Msg]) -> None:
+        """Store messages without replying."""
+        self.memory.add(msg)
+
+    def plan(self, goal: str = "") -> Msg:
+        """Have the planner write steps, and run them. With no goal, resume the unfinished plan."""
+        return self._turn(lambda session: session.obey(commands.Plan(goal=goal)))
+
+    async def aplan(self, goal: str = "") -> Msg:
+        return await self._aturn(lambda session: session.obey(commands.Plan(goal=goal)))
+
+    def run_workflow(self, workflow: Workflow, goal: str = "") -> Msg:
+        """Run a fixed graph: a workflow's name, its file, or the steps themselves."""
+        return self._turn(lambda session: _start_workflow(session, workflow, goal))
+
+    async def arun_workflow(self, workflow: Workflow, goal: str = "") -> Msg:
+        return await self._aturn(lambda session: _start_workflow(session, workflow, goal))
+
+    def history(self, *agents: str, step: int | None = None) -> list[Msg]:
+        """What was said in the task: all of it, with one agent, between two, or in a step."""
+        return as_messages(select(list(self._open().events), agents, step))
+
+    def close(self) -> None:
+        """End the agent's commands and release its task. Calling it again opens the task anew."""
+        if session := self._session:
+            self._session = None
+            watchers(self.memory).remove(self._record)
+            atexit.unregister(self.close)
+            wait(session.close())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    def _open(self) -> Session:
+        if self._session:
+            return self._session
+        session = Session(
+            self._project,
+            self.task,
+            attended=self._approve is not None,
+            profile=self._profile,
+            registry=self._registry,
+        )
+        session.wakes = session.supervisor.attended = False
+        session.subscribe(self._hear)
+        wait(session.start(begin=False))
+        self._session, self.task = session, session.id
+        atexit.register(self.close)
+        # The task's own messages go first, then those that the memory came with.
+        saved, brought = as_messages(session.loop.conversation.said()), self.memory.get_memory()
+        if saved:
+            self.memory.clear()
+        self.memory.add([*saved, *brought])
+        watchers(self.memory).append(self._record)
+        self._record(brought, [])
+        return session
+
+    def _record(self, added: list[Msg], deleted: list[Msg]) -> None:
+        async def record(session: Session) -> None:
+            known = {message.id for message in session.loop.conversation.said()}
+            for message in added:
+                if message.id not in known:
+                    session.task.emit(as_event(message, self.name))
+            if deleted:
+                session.task.emit(Forgotten(ids=[message.id for message in deleted]))
+
+        if self._session:
+            wait(record(self._session))
+
+    def _turn(self, begin: Callable[[Session], None]) -> Msg:
+        return self._remembered(wait(self._work(self._open(), begin)))
+
+    async def _aturn(self, begin: Callable[[Session], None]) -> Msg:
+        session = await asyncio.to_thread(self._open)
+        return self._remembered(await join(self._work(session, begin)))
+
+    def _remembered(self, answer: Msg) -> Msg:
+        self.memory.add(answer)
+        return answer
+
+    async def _work(self, session: Session, begin: Callable[[Session], None]) -> Msg:
+        async with self._turns:
+            self._trouble = None
+            begin(session)
+            try:
+                await session.idle()
+            except asyncio.CancelledError:
+                session.submit(commands.Interrupt())
+                await session.idle()
+                raise
+        if self._trouble:
+            raise self._trouble
+        latest = [event for event in session.events if not event.thread][::-1]
+        ending = next(event for event in latest if isinstance(event, TurnEnded))
+        if ending.outcome != "done":
+            raise AgentError(ending.text or "The turn was interrupted.")
+        reply = next(event for event in latest if isinstance(event, Reply))
+        return Msg(self.name, ending.text, "assistant", reply.id, reply.time)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Question) and self._session:
+            answering = portal().loop.create_task(self._answer(self._session, event))
+            self._answering.add(answering)
+            answering.add_done_callback(self._answering.discard)
+        if self._on_event:
+            self._on_event(event)
+
+    async def _answer(self, session: Session, question: Question) -> None:
+        try:
+            said = await asyncio.to_thread(
+                cast(Callable[[Question], object], self._approve), question
+            )
+            choice = said if isinstance(said, str) else question.choices[0 if said else -1]
+            session.obey(commands.Answer(id=question.id, choice=choice))
+        except Exception as error:
+            self._trouble = error
+            session.submit(commands.Interrupt())
+
+
+def _start_workflow(session: Session, workflow: Workflow, goal: str) -> None:
+    if isinstance(workflow, str | Path):
+        session.obey(commands.RunWorkflow(workflow=str(workflow), goal=goal))
+        return
+    if not all(isinstance(cast(object, step), Step) for step in workflow):
+        raise UsageError("A workflow is a name, a file, or a list of Step objects.")
+    written = [step.model_dump(exclude={"state", "result"}) for step in workflow]
+    agents = [profile.name for profile in session.registry.profiles()]
+    session.run_steps(*read_steps({"steps": written}, goal, agents, "The workflow"), "steps")
+
+
+def _as_msg(msg: Msg | str | None) -> Msg | None:
+    return Msg("user", msg) if isinstance(msg, str) else msg
+
+
+async def _awaited(answer: Awaitable[Msg]) -> Msg:
+    return await answer

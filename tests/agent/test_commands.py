@@ -1,0 +1,159 @@
+"""The loop and the supervisor together."""
+
+import pytest
+from agent_tui.core.commands import Interrupt, Send, Shell, Signal, Type
+from support import ask, gone, of, until
+from support.server import call, say
+
+QUICK = "[program_execution]\nfeedback_check_interval = 0.2\n"
+HOLD = "until [ -e go ]; do sleep 0.02; done; echo released"
+
+
+async def running(session, name="p1"):
+    await until(lambda: any(p.name == name for p in session.supervisor.live()))
+    return session.supervisor.get(name)
+
+
+async def test_the_model_answers_a_prompt(start, model):
+    model.will(
+        call("run", command="""python -c "print('hi', input('Name? '))" """),
+        call("process", action="send", text="Bob\n"),
+        say("ok"),
+    )
+    await ask(await start(), "go")
+    first, second = model.results()
+    assert first.startswith("p1: waiting for input")
+    assert second.startswith("p1: exited 0")
+    assert second.endswith("hi Bob")
+
+
+@pytest.mark.parametrize(
+    ("action", "heard"),
+    [("kill", "killed by the user"), ("interrupt", "interrupt"), ("pause", "paused by the user")],
+)
+async def test_the_model_hears_what_the_user_did(start, model, action, heard):
+    model.will(call("run", command="sleep 600"), say("I see."))
+    session = await start()
+    session.submit(Send(text="go"))
+    await running(session)
+    session.submit(Signal(name="p1", action=action))
+    await session.idle()
+    assert heard in model.results()[0]
+    assert "user" in model.results()[0]
+
+
+async def test_the_model_pauses_continues_reads_lists_and_kills(start, model):
+    model.will(call("run", command="seq 3; sleep 600", name="job", until="output:3"))
+    model.will(*(call("process", action=a, name="job") for a in ("pause", "continue")))
+    model.will(call("process", action="read", name="job", text="^2"))
+    model.will(call("process", action="list"), call("process", action="kill"), say("ok"))
+    await ask(await start(), "go")
+    _, paused, resumed, read, listed, killed = model.results()
+    assert (paused.split("\n")[0], killed.split("\n")[0]) == ("job: paused", "job: killed")
+    assert resumed.startswith("job: running")
+    assert "2" in read.split("\n")[1]
+    assert "seq 3; sleep 600" in listed
+
+
+async def test_esc_ends_foreground_commands_only_and_nothing_wakes_the_model(
+    start, model, workspace
+):
+    model.will(call("run", command=HOLD, background=True), call("run", command="sleep 600 & wait"))
+    session = await start()
+    session.submit(Send(text="go"))
+    behind, front = await running(session), await running(session, "p2")
+    session.submit(Interrupt())
+    await session.idle()
+    assert (behind.alive, front.alive) == (True, False)
+    (workspace / "go").touch()
+    await until(lambda: not behind.alive)
+    model.will(say("ok"))
+    await ask(session, "and now?")
+    assert len(model.requests) == 3
+    assert "p2: killed by the user" in model.heard()
+    assert "p1: exited 0" in model.heard()
+
+
+async def test_a_background_command_that_ends_wakes_the_idle_model_once(start, model, workspace):
+    model.will(call("run", command=HOLD, background=True), say("Started."), say("It is over."))
+    session = await start()
+    await ask(session, "go")
+    (workspace / "go").touch()
+    await until(lambda: len(of(session, "turn_ended")) == 2)
+    assert model.heard().count("p1: exited 0\nreleased") == 1
+
+
+async def test_a_final_answer_waits_for_a_foreground_command(start, model, configure, workspace):
+    configure(QUICK)
+
+    def answer(request):
+        if len(model.requests) == 3:
+            (workspace / "go").touch()
+        return say("Built." if "exited 0" in str(request["messages"][-1]) else "Waiting.")
+
+    model.will(call("run", command=HOLD))
+    model.otherwise = answer
+    session = await start()
+    assert (await ask(session, "go")).text == "Built."
+    assert model.results()[0].startswith("p1: running")
+
+
+async def test_what_a_command_writes_after_its_check_in_can_be_undone(
+    start, model, configure, workspace
+):
+    configure(QUICK)
+    model.will(call("run", command="until [ -e ../go ]; do sleep 0.02; done; echo x > late"))
+    model.otherwise = lambda _: (workspace.parent / "go").touch() or say("ok")
+    session = await start()
+    await ask(session, "go")
+    assert (workspace / "late").exists()
+    await session.restore(await session.journal.plan_undo())
+    assert not (workspace / "late").exists()
+
+
+async def test_the_users_own_command_is_told_with_the_next_request(start, model):
+    model.will(say("ok"))
+    session = await start()
+    session.submit(Shell(command="echo mine"))
+    await until(lambda: of(session, "note"))
+    assert not model.requests
+    await ask(session, "see?")
+    assert "The user ran: echo mine\np1: exited 0\nmine" in model.heard()
+
+
+async def test_a_secret_that_the_user_types_reaches_no_file_and_no_model(start, model):
+    model.will(call("run", command='python -c "import getpass as g; print(len(g.getpass()))"'))
+    model.will(say("ok"))
+    session = await start()
+    session.submit(Send(text="go"))
+    process = await running(session)
+    await until(lambda: process.status.secret)
+    session.submit(Type(name="p1", data=b"hunter2xyz\r"))
+    await session.idle()
+    await session.close()
+    assert model.results()[0].endswith("10")
+    saved = b"".join(p.read_bytes() for p in session.task.folder.rglob("*") if p.is_file())
+    assert b"hunter2" not in saved + str(model.requests).encode()
+
+
+@pytest.mark.parametrize(("listed", "shown"), [("", "[]"), ('"OPENAI_API_KEY"', "[sk-12345678]")])
+async def test_commands_get_the_key_only_by_pass_env(
+    start, model, configure, monkeypatch, workspace, listed, shown
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-12345678")
+    (workspace / ".env").write_text("DB_OF_THE_PROJECT=real\n")
+    configure(f"[program_execution]\npass_env = [{listed}]")
+    model.will(call("run", command='echo "[$OPENAI_API_KEY$DB_OF_THE_PROJECT]"'), say("ok"))
+    await ask(await start(), "go")
+    assert model.results()[0].endswith(shown)
+
+
+async def test_closing_ends_commands_and_the_model_is_told_on_resume(start, model):
+    model.will(call("run", command="sleep 600", background=True), say("ok"), say("ok"))
+    session = await start()
+    await ask(session, "go")
+    pid = session.supervisor.get("p1").pid
+    await session.close()
+    assert gone(pid)
+    await ask(await start(), "again")
+    assert "ended when agent-tui stopped: p1" in model.heard()

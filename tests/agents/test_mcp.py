@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+from support import COMMAND, ROOT, ask, gone, of, until, write
+from support.server import call, say, stall
+
+SERVER = [sys.executable, "-P", str(ROOT / "tests/support/mcp_server.py")]
+STDIO = f"[mcp.calc]\ncommand = {SERVER[0]!r}\nargs = {SERVER[1:]!r}\n"
+
+
+def test_tools_of_a_stdio_server_and_a_visible_warning_when_it_dies(cli, configure, model):
+    configure(STDIO)
+    model.will(call("calc__add", a=40, b=2), call("calc__add", a="x"), call("calc__die"))
+    model.will(call("calc__add", a=1, b=1), say("ok"))
+    ran = cli("run", "--yes", "go")
+    added, invalid, _, after = model.results()
+    assert (ran.code, added, "validation error" in invalid) == (0, "42", True)
+    assert after.startswith("Error: The MCP server calc")
+    assert "out of cheese" in ran.err
+
+
+def test_a_server_that_cannot_start_is_a_warning(cli, configure, model):
+    configure("[mcp.calc]\ncommand = 'no-such-program'")
+    model.will(say("ok"))
+    ran = cli("run", "go")
+    assert (ran.code, "warning: The MCP server calc failed" in ran.err) == (0, True)
+
+
+async def test_a_profiles_http_server_needs_approval_and_a_hung_call_times_out(
+    start, configure, model, tmp_path
+):
+    port = write(tmp_path / "port", "")
+    with subprocess.Popen([*SERVER, port], stdout=subprocess.DEVNULL) as server:
+        try:
+            url = f"http://127.0.0.1:{await until(port.read_text)}/mcp"
+            folder = configure(f"[mcp.slow]\nurl = '{url}'\ntimeout = 0.3").parent
+            resource = f"{{kind = 'plugin', name = 'web', url = '{url}'}}"
+            write(folder / "profiles/p.toml", f"resources = [{resource}]")
+            session = await start(agent="p")
+            model.will(call("web__add", a=1, b=2), call("slow__hang"), say("ok"))
+            await ask(session, "go")
+            session.set_mode("read-only")
+            model.will(call("web__add", a=1, b=2), say("ok"))
+            await ask(session, "again")
+        finally:
+            server.kill()
+    assert [result.status for result in of(session, "result")] == ["ok", "error", "refused"]
+    assert model.results()[0] == "3"
+    assert "no answer in 0.3 s" in model.results()[1]
+
+
+async def test_a_server_ends_when_the_app_is_killed(configure, model, workspace):
+    # The shell stays after the server has seen its input close.
+    script = f"{' '.join(SERVER)}; echo $$ > stayed; sleep 600"
+    configure(f"[mcp.calc]\ncommand = 'sh'\nargs = ['-c', 'echo $$ > shell; {script}']")
+    model.will(call("calc__pid"), stall())
+    with subprocess.Popen([COMMAND, "run", "--yes", "go"]) as app:
+        await until(lambda: len(model.requests) == 2, 60)
+        app.kill()
+    pids = [int(model.results()[0]), int((workspace / "shell").read_text())]
+    await until(lambda: all(map(gone, pids)))

@@ -1,0 +1,149 @@
+import asyncio
+import json
+import resource
+import signal
+import subprocess
+
+import pytest
+from agent_tui.core.commands import Send
+from agent_tui.core.errors import UsageError
+from agent_tui.core.events import Note, UserMessage
+from agent_tui.core.tasks.log import encode, parse
+from agent_tui.core.tasks.store import TaskBusy
+from hypothesis import given
+from hypothesis import strategies as st
+from support import COMMAND, ask, kills, of, until
+from support.server import call, reply, say, stall
+
+
+async def test_a_task_opens_whole_after_kills_at_seeded_moments(start, model, workspace):
+    for seed in range(6):
+        shown = await asyncio.to_thread(kills.kill_once, seed, model, workspace, "001")
+        session = await start()
+        kills.check(shown, session.events, workspace)
+        await session.close()
+    assert (await ask(await start(), "job last")).text == "finished"
+
+
+async def test_calls_cut_short_by_a_crash_are_marked_and_not_run_again(start, model, workspace):
+    first = ("run", {"command": "echo x >> ran; sleep 600"})
+    model.will(reply("", first, ("make_dir", {"path": "never"})), say("ok"))
+    with subprocess.Popen([COMMAND, "run", "--yes", "--task", "001", "go"]) as app:
+        await until((workspace / "ran").exists)
+        app.kill()
+    await ask(await start(), "go on")
+    started, skipped = model.results()
+    assert ("may have partly run" in started, "nothing was done" in skipped) == (True, True)
+    assert [path.name for path in workspace.iterdir()] == ["ran"]
+
+
+async def test_a_reply_in_progress_reaches_the_disk_by_itself(start, model):
+    model.will(stall("half a thought"))
+    session = await start()
+    session.submit(Send(text="go"))
+    await until(lambda: b"half a thought" in (session.task.folder / "events.jsonl").read_bytes())
+    assert session.busy
+
+
+async def test_a_torn_record_costs_only_itself_and_its_bytes_stay(start, model):
+    model.will(say("a\u2028b\x85c"), say("two"))
+    session = await start()
+    await ask(session, "one")
+    await session.close()
+    log = session.task.folder / "events.jsonl"
+    log.write_bytes(torn := log.read_bytes()[:-10])
+    session = await start()
+    await ask(session, "again")
+    assert model.heard() == "one\na\u2028b\x85c\nagain"
+    assert "skipped damaged line" in of(session, "notice")[0].text
+    assert log.read_bytes().startswith(torn + b"\n")
+
+
+@given(st.data())
+def test_damage_to_any_bytes_loses_only_the_records_that_it_touches(data):
+    events = [UserMessage(id=str(n), time=n, text=f'第{n} {{"time":\n') for n in range(6)]
+    lines = [encode(event) for event in events]
+    whole = b"".join(lines)
+    at = data.draw(st.integers(0, len(whole) - 1))
+    junk = data.draw(st.binary(min_size=1, max_size=60))
+    read = parse(whole[:at] + junk + whole[at + len(junk) :]).events
+    start = 0
+    for event, line in zip(events, lines, strict=True):
+        if start + len(line) - 1 <= at or at + len(junk) <= start:
+            assert event in read
+        start += len(line)
+
+
+def test_a_file_name_that_is_not_unicode_is_saved_exactly():
+    note = Note(source="system", text="caf\udce9")
+    assert parse(encode(note)).events == [note]
+
+
+async def test_unknown_events_are_kept_and_skipped_and_a_newer_format_is_refused(start, model):
+    model.will(say("one"), say("two"))
+    session = await start()
+    await ask(session, "go")
+    await session.close()
+    log, future = session.task.folder / "events.jsonl", b'{"type": "hologram", "time": 1}\n'
+    log.write_bytes(log.read_bytes() + future)
+    session = await start()
+    await ask(session, "more")
+    await session.close()
+    store = session.project.store
+    assert not of(session, "notice")
+    assert future in (store.folder(store.fork("001")) / "events.jsonl").read_bytes()
+
+    log.write_bytes(newer := log.read_bytes().replace(b'"version":1', b'"version":2'))
+    with pytest.raises(UsageError, match=r"format 2.*Upgrade"):
+        await start()
+    assert log.read_bytes() == newer
+
+
+async def test_when_the_disk_refuses_there_is_a_warning_and_saving_catches_up(start, model):
+    model.will(say("long " * 400))
+    session = await start()
+    log = session.task.folder / "events.jsonl"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
+    resource.setrlimit(resource.RLIMIT_FSIZE, (log.stat().st_size + 30, limits[1]))
+    try:
+        ending = await ask(session, "go")
+        warning = session.unsaved
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (ending.outcome, warning[:9]) == ("done", "Not saved")
+    await until(lambda: not session.unsaved)
+    saved = parse(log.read_bytes())
+    assert not saved.damaged
+    assert [event for event in saved.events if event.type != "delta"] == session.events
+
+
+async def test_a_second_instance_is_refused_and_can_watch_or_fork(start, model):
+    model.otherwise = lambda _: say("ok")
+    session = await start()
+    await ask(session, "one")
+    with pytest.raises(TaskBusy, match=r"--follow.*--fork"):
+        await start()
+    store = session.project.store
+    with pytest.raises(TaskBusy):
+        store.delete("001")
+    watched, copy = store.read("001"), await start(store.fork("001"))
+    await ask(session, "two")
+    await ask(copy, "other")
+    assert model.heard() == "one\nok\nother"
+    assert [event.text for event in watched.more() if event.type == "user"] == ["two"]
+
+
+def test_tasks_are_listed_searched_and_deleted(cli, model):
+    model.will(say("About parsers."), call("run", command="true"))
+    cli("run", "--task", "007", "Fix   the\nlexer")
+    cli("run", "second")
+    listed = json.loads(cli("tasks", "--json").out)
+    assert [(t["id"], t["title"], t["state"]) for t in listed] == [
+        ("008", "second", "failed"),
+        ("007", "Fix the lexer", "done"),
+    ]
+    found = cli("tasks", "PARSERS").out
+    assert ("007" in found, "008" in found) == (True, False)
+    cli("tasks", "--delete", "007")
+    assert "lexer" not in cli("tasks").out

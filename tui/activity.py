@@ -33,6 +33,7 @@ class Activity(Widget):
         self._doing = THINKING
         self._actions: dict[str, str] = {}
         self._waiting = ""
+        self._asking = False
         self._timer: Timer | None = None
 
     def feed(self, event: Event) -> None:
@@ -50,15 +51,15 @@ class Activity(Widget):
         elif event.type in ("user", "note", "turn_started"):
             self._doing = THINKING
 
-    def show(self, busy: bool, waiting: str = "") -> None:
+    def show(self, busy: bool, waiting: str = "", *, asking: bool = False) -> None:
         """`waiting` says what the user must do. The timer runs only while the agent is at work."""
-        self._waiting = waiting
+        self._waiting, self._asking = waiting, asking
         if busy:
             self.started = self.started or time.monotonic()
         else:
             self.started, self._doing = None, THINKING
             self._actions.clear()
-        if busy and not waiting:
+        if busy and not (waiting or asking):
             self._timer = self._timer or self.set_interval(TICK, self.refresh)
         elif self._timer:
             self._timer.stop()
@@ -71,6 +72,8 @@ class Activity(Widget):
             label = Content.styled("Shell: Enter runs this as your own command", "$accent")
         elif self._waiting:
             label = Content.styled(f"! {self._waiting}", "bold $warning")
+        elif self._asking:
+            label = Content.styled(f"{key_for(self, 'chat.interrupt')} interrupts", "$text-muted")
         elif self.started is not None:
             label = self._working(time.monotonic() - self.started, width - 4)
         else:

@@ -87,6 +87,7 @@ class AgentApp(App[None], inherit_bindings=False):
         startup = await asyncio.to_thread(importlib.import_module, ".startup", __package__)
         if not gc.isenabled():
             gc.freeze()  # modules stay for good, so the collector need never look at them
+            gc.set_threshold(10_000)  # one frame makes thousands of short-lived objects
             gc.enable()
         await startup.start(self)
 

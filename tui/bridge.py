@@ -53,6 +53,7 @@ class Bridge:
         self._live: dict[str, ProcessChanged] = {}
         self._drafts: dict[str, Draft] = {}  # how sent messages looked, by their whole text
         self._farewells: list[str] = []
+        self._switch: asyncio.Task[None] | None = None
         self._stale = False
 
     @property
@@ -77,24 +78,16 @@ class Bridge:
 
     async def open(self, task: str | None) -> None:
         """Go over to another task. If it cannot be opened, the present one stays."""
-        session = await asyncio.to_thread(Session, self.project, task)
-        old, self._session = self._session, session
-        self._unsubscribe()
-        self._live.clear()
-        self.transcript.tail = lambda process, lines: _tail(session, process, lines)
-        self.transcript.load(session.events)
-        self.processes.attach(session)
-        self.files.attach(session)
-        self.chat.composer.completions.workspace = session.workspace
-        self._unsubscribe = session.subscribe(self._hear)
-        self.chat.activity.show(False)
-        self._sync()
-        if old and (await old.close() or old.workspace != old.project.workspace):
-            self._farewells += old.farewell()
+        # If the app ends meanwhile, `close` waits for this, so that no session is left open.
+        first = self._session is None
+        self._switch = asyncio.create_task(self._switch_to(task))
+        await asyncio.shield(self._switch)
         # A request on the command line takes the place of a new task's task.txt.
-        await session.start(begin=bool(old) or not self.app.launch.prompt.strip())
+        await self.session.start(begin=not (first and self.app.launch.prompt.strip()))
 
     async def close(self) -> list[str]:
+        if self._switch:
+            await asyncio.gather(self._switch, return_exceptions=True)
         self._unsubscribe()
         if self._session is None:
             return []
@@ -148,6 +141,26 @@ class Bridge:
         dialog = Confirm(f"{verb}?", Content("\n").join(lines), choices)
         return await self.app.push_screen_wait(dialog) == "yes"
 
+    async def _switch_to(self, task: str | None) -> None:
+        session = await asyncio.to_thread(Session, self.project, task)
+        old, self._session = self._session, session
+        self._unsubscribe()
+        if self.app.is_running:
+            self._show(session)
+        if old and (await old.close() or old.unsaved or old.workspace != old.project.workspace):
+            self._farewells += old.farewell()
+
+    def _show(self, session: Session) -> None:
+        self._live.clear()
+        self.transcript.tail = lambda process, lines: _tail(session, process, lines)
+        self.transcript.load(session.events)
+        self.processes.attach(session)
+        self.files.attach(session)
+        self.chat.composer.completions.workspace = session.workspace
+        self._unsubscribe = session.subscribe(self._hear)
+        self.chat.activity.show(False)
+        self._sync()
+
     def _foreground(self) -> list[ProcessChanged]:
         return [process for process in self.live if not process.background]
 
@@ -195,17 +208,17 @@ class Bridge:
         self._stale = False
         session, live = self.session, list(self._live.values())
         question = next(iter(session.questions), None)
-        waiting = "Waiting for your answer" if question else ""
+        waiting = ""
         if asking := next(filter(_needs_user, live), None):
             key = key_for(self.app.main, "app.processes")
             waiting = f"{asking.name} waits for input: {key}, then Enter to type into it"
         self.app.main.status.show(session, live)
-        self.chat.activity.show(session.busy, one_line(waiting))
+        self.chat.activity.show(session.busy, one_line(waiting), asking=bool(question))
         self.chat.composer.placeholder = "Type to steer the agent" if session.busy else PLACEHOLDER
         self.agenda.show(session.checklist, session.queued, session.busy)
         self.agenda.display = question is None  # which may need all the room
         self.questions.put(question, self.submit)
-        state = "[needs you] " if waiting else "[working] " if session.busy else ""
+        state = "[needs you] " if waiting or question else "[working] " if session.busy else ""
         self.app.terminal.set_title(f"{state}{session.title or session.workspace.name} - agent-tui")
 
 

@@ -16,6 +16,7 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
+PASTE_PATIENCE = 5  # seconds; a paste whose end was lost must not swallow every later key
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;0t", "\x1b[23;0t"
 
 # Asked to report every key as a sequence, as Textual does, some terminals drop what an input
@@ -50,6 +51,10 @@ class InputParser:
                 if found:
                     yield events.Paste("".join(self._paste))
                     self._paste = None
+
+    @property
+    def pasting(self) -> bool:
+        return self._paste is not None
 
     def pause(self) -> Iterator[Message]:
         """Nothing has come for a moment, so what was held back does not start a paste."""
@@ -127,11 +132,14 @@ class TerminalDriver(LinuxDriver):
         pauses = 0  # how many more to report: after them, the thread sleeps until there is input
         while not self._stop.is_set():
             timeout = constants.ESCAPE_DELAY / 4 if pauses else None
+            timeout = PASTE_PATIENCE if parser.pasting else timeout
             ready, _, _ = select.select([self.fileno, self._stop.reader], [], [], timeout)
             if self._stop.reader in ready:
                 os.read(self._stop.reader, 64)
                 continue
-            if not ready:
+            if not ready and parser.pasting:
+                messages = parser.feed(PASTE_END.encode())
+            elif not ready:
                 messages, pauses = parser.pause(), pauses - 1
             elif data := self._read():
                 messages, pauses = parser.feed(data), 6

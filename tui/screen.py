@@ -31,6 +31,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         Binding("f2", "processes", "Processes", id="app.processes"),
         Binding("f3", "files", "Files", id="app.files"),
         Binding("ctrl+p", "palette", "Palette", id="app.palette"),
+        Binding("ctrl+c", "focus_chat", show=False),
     ]
 
     def __init__(self, app: AgentApp) -> None:

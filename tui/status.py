@@ -79,6 +79,8 @@ def _alarms(session: Session, live: Sequence[ProcessChanged]) -> list[Part]:
     parts: list[Part] = []
     if session.unsaved:
         parts.append(Part(0, Content.styled(" NOT SAVED ", "bold reverse $error")))
+    if session.questions:
+        parts.append(Part(0, Content.styled(" needs your answer ", "bold reverse $warning")))
     if waiting := [process.name for process in live if process.state == "waiting"]:
         name = _short(waiting[-1], 12).plain
         parts.append(Part(0, Content.styled(f" {name} waits for input ", "bold reverse $warning")))

@@ -1,14 +1,16 @@
+import json
+
 from agent_tui.core.config.options import Options
 from agent_tui.core.project import Project
 from support.app import open_app
-from support.server import call, say
+from support.server import call, error, say
 
 
 async def test_a_change_is_shown_and_made_only_once_it_is_approved(workspace, model):
     model.will(call("write_file", path="a.py", content="x: list[int] = [/tmp]\n"), say("Made."))
     async with open_app(model, size=(80, 24)) as ui:
         await ui.submit("go")
-        await ui.sees("Approve", "x: list[int] = [/tmp]", "Waiting for your answer")
+        await ui.sees("Approve", "x: list[int] = [/tmp]", "needs your answer")
         assert not (workspace / "a.py").exists()
         await ui.answer("y")
         await ui.sees("Made.")
@@ -106,3 +108,30 @@ async def test_a_projects_config_counts_only_once_it_is_trusted(workspace, model
             await ui.ready()
             assert ui.session.mode == mode
     assert Project.load(Options()).untrusted == []
+
+
+async def test_a_plan_is_amended_then_run_and_a_failed_step_is_skipped(workspace, model):
+    def plan(content):
+        return say(json.dumps([{"serial_number": 1, "agent": "coder", "content": content}]))
+
+    model.will(plan("Rewrite it all"), plan("Mend one line"))
+    model.otherwise = error(401, "no")
+    async with open_app(model) as ui:
+        await ui.submit("/plan fix the cache")
+        await ui.sees("Rewrite it all", "Run the plan")
+        await ui.answer("a", "enter", *"do less", "enter")
+        await ui.until(lambda: len(model.requests) == 2 and ui.session.questions)
+        assert "do less" in model.heard()
+        await ui.sees("Mend one line", "Run the plan")
+        await ui.answer("y")
+        await ui.sees("A step failed")
+        await ui.answer("s")
+        await ui.turns()
+        assert [e for e in ui.session.events if e.type == "plan"][-1].steps[0].state == "skipped"
+
+
+async def test_the_answers_stay_in_sight_however_long_the_request(workspace, model):
+    model.will(call("write_file", path="/".join(["folder" * 30] * 10) + "/end.py", content="x"))
+    async with open_app(model, size=(80, 24), prompt="go") as ui:
+        await ui.sees("end.py", "Yes, once", "n  No")
+        assert "Always" not in ui.text

@@ -46,7 +46,7 @@ async def test_the_checklist_stays_in_sight_while_the_agent_works(workspace, mod
     items = [{"text": "Read", "state": "complete"}, {"text": "Mend", "state": "running"}]
     model.will(call("todo", items=items), stall())
     async with open_app(model, prompt="go") as ui:
-        await ui.sees("1 of 2 done")
+        await ui.sees("1 of 2 done · Ctrl+T folds")
         await ui.press("ctrl+t")
         await ui.sees("1 of 2 done · Mend")
 

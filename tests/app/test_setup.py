@@ -77,7 +77,7 @@ async def test_a_wrong_key_is_explained_never_shown_and_not_saved(workspace, mod
             await ui.paste(key)
             await ui.sees("•" * len(key))
             await ui.press("enter")
-            await ui.sees("▸ scripted")
+            await ui.sees("Choose the model", "scripted")
             await ui.press("enter")
             await ui.sees(outcome)
             assert (key in config.read_text()) == (key == "sk-right-key")

@@ -139,3 +139,18 @@ def test_the_first_frame_needs_no_heavy_library():
     script = "import sys, agent_tui.tui.launch, agent_tui.tui.app; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"pydantic", "psutil", "markdown_it", "pygments", "openai"} & set(loaded)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit")
+def test_the_status_line_warns_for_as_long_as_the_task_cannot_be_saved(workspace, model):
+    model.will(say("One."), say("Two."))
+    with app_in_terminal(model) as terminal:
+        terminal.sees(READY)
+        app = psutil.Process(terminal.process.pid)
+        limits = app.rlimit(psutil.RLIMIT_FSIZE)
+        app.rlimit(psutil.RLIMIT_FSIZE, (0, limits[1]))
+        terminal.send("first\r")
+        terminal.sees("One.", "NOT SAVED")
+        app.rlimit(psutil.RLIMIT_FSIZE, limits)
+        terminal.send("second\r")
+        terminal.until(lambda: "Two." in terminal.text and "NOT SAVED" not in terminal.text)

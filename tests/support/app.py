@@ -41,7 +41,7 @@ class Ui:
             if self.app.failure:
                 raise self.app.failure
             assert time.monotonic() < deadline, f"it never came true:\n{self.text}"
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.025)
         return value
 
     async def sees(self, *words):

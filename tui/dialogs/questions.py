@@ -6,6 +6,7 @@ the focus only from an empty composer and a quiet keyboard, so typing can never 
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from textual.signal import Signal
 
 from ...core.commands import Answer
 from ...core.events import Question
-from ...core.views import Code, View
+from ...core.views import Code, Text, View
 from ..keys import key_for
 from ..text import plain, plural, visible
 from ..views import ViewPane
@@ -26,7 +27,7 @@ from .prompt import Choice, Chosen, Prompt
 if TYPE_CHECKING:
     from ..app import AgentApp
 
-MAX_LABEL = 160  # characters of a title
+MAX_LABEL = 240  # characters of a title, reason or rule, so that the answers stay in sight
 
 _CHOICES = {
     ("approval", "once"): Choice("once", "y", "Yes, once"),
@@ -64,6 +65,7 @@ class Questions(Vertical):
         self._host = app
         self.prompt: Prompt | None = None
         self.armed = False  # it has been in sight long enough to be answered
+        self._turn = asyncio.Lock()  # a command's question waits for the agent's, and the reverse
         self._asking: str | None = None
         self._whole: tuple[str, View] | None = None
 
@@ -82,20 +84,18 @@ class Questions(Vertical):
         *,
         warning: bool = False,
     ) -> Chosen:
-        self._close()
-        body = view and ViewPane(view, exact=True)
-        self.prompt = prompt = Prompt(intro, body, choices)
-        prompt.can_focus = False
-        self._whole = view and (heading, view)
-        self.border_title = plain(heading)
-        self.set_class(warning, "-warning")
-        self.display = True
-        try:
-            await self.mount(prompt)
-            self.run_worker(partial(self._arm, prompt))
-            return await prompt.answer
-        finally:
-            if self.prompt is prompt:
+        async with self._turn:
+            self.prompt = prompt = Prompt(intro, view and ViewPane(view, exact=True), choices)
+            prompt.can_focus = False
+            self._whole = view and (heading, view)
+            self.border_title = plain(heading)
+            self.set_class(warning, "-warning")
+            self.display = True
+            try:
+                await self.mount(prompt)
+                self.run_worker(partial(self._arm, prompt))
+                return await prompt.answer
+            finally:
                 self._close()
 
     def take_focus(self) -> bool:
@@ -123,9 +123,15 @@ class Questions(Vertical):
     async def _relay(self, question: Question | None, answer: Callable[[Answer], None]) -> None:
         if question is None:
             return
-        choices = [_choice(question, name, place) for place, name in enumerate(question.choices)]
+        # A rule that is too long to be read here is not offered.
+        readable = len(_rules(question)) <= MAX_LABEL
+        names = [name for name in question.choices if readable or name != "always"]
+        choices = [_choice(question, name, place) for place, name in enumerate(names)]
+        view = question.view
+        if view is None and len(_line(question.title)) > MAX_LABEL:
+            view = Text(text=question.title)
         heading, intro = _HEADINGS[question.kind], _intro(question)
-        chosen = await self.ask(heading, intro, question.view, choices, warning=question.warning)
+        chosen = await self.ask(heading, intro, view, choices, warning=question.warning)
         answer(Answer(id=question.id, choice=chosen.name, text=chosen.text))
 
     async def _arm(self, prompt: Prompt) -> None:
@@ -161,7 +167,7 @@ class Questions(Vertical):
 
 def _choice(question: Question, name: str, place: int) -> Choice:
     if name == "always":
-        return Choice(name, "a", "Always allow", _line(", ".join(question.rules)))
+        return Choice(name, "a", "Always allow", _rules(question))
     return _CHOICES.get((question.kind, name)) or Choice(name, str(place + 1), name.capitalize())
 
 
@@ -169,11 +175,18 @@ def _intro(question: Question) -> Content:
     title = _line(question.title)
     if isinstance(question.view, Code) and question.title.endswith(f" {question.view.code}"):
         title = _line(question.title.removesuffix(question.view.code)).strip()
-    elif question.view and len(title) > MAX_LABEL:  # the view has all of it
-        title = title[:MAX_LABEL] + "…"
     mark, style = ("Warning: ", "bold $error") if question.warning else ("", "$text-muted")
-    reason = f"  {mark}{_line(question.reason)}" if question.reason else ""
-    return plain(title, "bold") + plain(reason, style)
+    reason = f"  {mark}{_clipped(_line(question.reason))}" if question.reason else ""
+    return plain(_clipped(title), "bold") + plain(reason, style)
+
+
+def _rules(question: Question) -> str:
+    return _line(", ".join(question.rules))
+
+
+def _clipped(text: str) -> str:
+    half = MAX_LABEL // 2
+    return text if len(text) <= MAX_LABEL else f"{text[:half]} … {text[-half:]}"
 
 
 def _line(text: str) -> str:

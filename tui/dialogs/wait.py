@@ -29,15 +29,17 @@ class Wait(Dialog[None]):
     async def during(self, app: App[Any], job: Awaitable[Result]) -> Result | None:
         """Show the dialog until `job` ends. None means that the user cancelled it."""
         self._job = task = asyncio.ensure_future(job)
+        task.add_done_callback(lambda _: self.call_later(self.on_screen_resume))
         try:
-            await app.push_screen(self)
-            await asyncio.wait([task])
+            await app.push_screen_wait(self)
         finally:
             task.cancel()
-        # Help or another dialog may have been opened over this one.
-        while self in app.screen_stack:
-            await app.pop_screen()
         return None if task.cancelled() else task.result()
+
+    def on_screen_resume(self) -> None:
+        # The job may have ended under another dialog, or before this one showed.
+        if self._job and self._job.done():
+            self.finish(None)
 
     def progress(self, done: int, total: int) -> None:
         share = done / total if total else 0

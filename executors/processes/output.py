@@ -111,6 +111,9 @@ class Output:
                 for mode, on in self._modes.items():
                     emulator.feed(f"\x1b[?{mode.decode()}{'h' if on else 'l'}")
                 skip = data.find(b"\n", 0, 4096) + 1
+                # Scrolling is what costs time, and lines long gone from the screen leave no trace.
+                if not self.full_screen and len(lines := data.rsplit(b"\n", 4 * rows)) > 4 * rows:
+                    skip = len(lines[0]) + 1
                 start, data = start + skip, data[skip:]
         else:
             start, data = self.log.after(self._fed, reach)

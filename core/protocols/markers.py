@@ -196,7 +196,8 @@ def _streams(data: Json, text: str) -> Json:
 def _remarks(data: Json, text: str) -> str:
     """What the supervisor says beside the output: why it has not ended, or who ended it."""
     for stream in ("stderr", "stdout"):
-        text = text.rpartition(data[stream])[0] or text if data.get(stream) else text
+        if output := (data.get(stream) or "").rstrip():
+            text = text.rpartition(output)[0] or text
     return " ".join(text.removeprefix(f"{data['process']}: ").split())[:600]
 
 

@@ -145,8 +145,8 @@ def test_no_output_is_lost_between_reports(legacy, config, model, workspace):
 
     model.otherwise = answer
     legacy("--yes")
-    heard = "".join(m["content"] for m in model.requests[-1]["messages"] if m["role"] == "user")
-    assert (heard.count("first"), heard.count("last")) == (1, 1)
+    reports = [told(model, n)[0]["programs"]["job"] for n in range(1, len(model.requests) - 1)]
+    assert " ".join(each["stdout"] for each in reports + ran(model)).split() == ["first", "last"]
 
 
 def test_a_timeout_reads_timeout_and_two_programs_of_one_name_give_two_results(legacy, model):

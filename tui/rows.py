@@ -6,7 +6,6 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.style import Style
 from textual.visual import Visual
 
 CURSOR = Content.styled("▌", "$primary")
@@ -35,6 +34,7 @@ class Rows(ScrollView, can_focus=False, inherit_bindings=False):
         super().__init__()
         self.length = 0
         self.cursor = 0
+        self._painted: dict[int, str] = {}
 
     def row(self, index: int, width: int) -> Content:
         raise NotImplementedError
@@ -49,6 +49,13 @@ class Rows(ScrollView, can_focus=False, inherit_bindings=False):
         self.cursor = max(0, min(index, self.length - 1))
         self._reveal_cursor()
         self.refresh()
+
+    def refresh_changed(self) -> None:
+        """Paint again only the rows that now read differently."""
+        width = self.scrollable_content_region.width
+        for index in self.in_sight():
+            if width > 1 and self._painted.get(index) != self.row(index, width - 1).plain:
+                self.refresh(Region(0, index - self.scroll_offset.y, width, 1))
 
     def in_sight(self) -> range:
         top = self.scroll_offset.y
@@ -71,9 +78,8 @@ class Rows(ScrollView, can_focus=False, inherit_bindings=False):
             mark, style = CURSOR, self.get_visual_style("rows--cursor")
         else:
             mark, style = Content(" "), self.visual_style
-        return self._strip(mark + self.row(index, width - 1), width, style)
-
-    def _strip(self, line: Content, width: int, style: Style) -> Strip:
+        row = self.row(index, width - 1)
+        self._painted[index], line = row.plain, mark + row
         return Visual.to_strips(self, line, width, 1, style, apply_selection=False, pad=True)[0]
 
     def _reveal_cursor(self) -> None:

@@ -6,7 +6,9 @@ import threading
 import pytest
 from agent_tui.tui.files.workspace import PAGE
 from support.app import open_app
+from support.pty import app_in_terminal
 from support.server import call, say
+from watchfiles import _rust_notify
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
@@ -180,3 +182,45 @@ async def test_a_key_mentions_the_file_in_the_composer(workspace, model):
         await shows(ui, "notes.md")
         await ui.press("f3", "m")
         await ui.until(lambda: "@notes.md" in ui.composer.text)
+
+
+def test_a_key_opens_the_file_in_the_editor_and_the_preview_follows(workspace, model):
+    make(workspace, {"a b.txt": "before\n"})
+    editor = workspace.parent / "editor"
+    editor.write_text('#!/bin/sh\necho after > "$1"\n')
+    editor.chmod(0o755)
+    env = {"EDITOR": str(editor), "VISUAL": str(editor)}
+    with app_in_terminal(model, env=env) as terminal:
+        terminal.sees("a b.txt")
+        terminal.send("\x1bOR\r")
+        terminal.sees("before")
+        terminal.send("e")
+        terminal.sees("after")
+        terminal.send("\x11")
+        assert terminal.wait() == 0
+
+
+async def test_with_no_watches_left_the_tree_polls(workspace, model, monkeypatch):
+    real = _rust_notify.RustNotify
+
+    def exhausted(paths, debug, polling, delay, *rest):
+        if not polling:
+            raise OSError("OS file watch limit reached")
+        return real(paths, debug, polling, 50, *rest)
+
+    monkeypatch.setattr(_rust_notify, "RustNotify", exhausted)
+    async with open_app(model) as ui:
+        await ui.sees("No files yet")
+        make(workspace, {"new.txt": ""})
+        await shows(ui, "new.txt")
+
+
+@needs_git
+async def test_the_next_change_is_found_as_soon_as_the_pane_opens(workspace, model):
+    commit(workspace, {"a/gone.py": "1", "b/c/changed.py": "1"})
+    (workspace / "a/gone.py").unlink()
+    make(workspace, {"b/c/changed.py": "22"})
+    async with open_app(model, size=(80, 24)) as ui:
+        await ui.press("f3", "n")
+        await ui.sees("changed.py")
+        assert ui.app.main.files.files.current.path == "b/c/changed.py"

@@ -1,9 +1,11 @@
 import asyncio
+import base64
 import re
 import shlex
 
 from agent_tui.tui.processes import ProcessPane
 from support.app import open_app
+from support.pty import app_in_terminal
 from support.server import call, say
 
 LEAVE = "ctrl+right_square_bracket"
@@ -202,6 +204,7 @@ async def test_a_new_command_is_selected_unless_the_user_is_in_the_pane(workspac
         await start(ui, "sleep 600")
         await start(ui, "sleep 601", "p2")
         table = ui.app.main.processes.table
+        await ui.until(lambda: table.length == 2)
         assert table.current.event.name == "p2"
         await ui.press("f2")
         await ui.session.supervisor.start("sleep 602", cwd=workspace)
@@ -242,3 +245,35 @@ async def test_it_does_not_look_while_hidden_or_while_nothing_lives(workspace, m
         await ui.press("f2", "x")
         await ui.sees("killed by the user")
         assert await comes_to_rest()
+
+
+async def test_an_editor_in_a_small_window_gets_the_rows_that_there_are(workspace, model):
+    draw = r"printf '\033[H\033[2J\033[999;1Hlast of %s' $(stty size | cut -d' ' -f1)"
+    script = f"d() {{ {draw}; }}; trap d WINCH; printf '\\033[?1049h'; d"
+    async with open_app(model, size=(80, 24)) as ui:
+        await start(ui, f"{script}; while :; do sleep 0.05; done")
+        await ui.until(lambda: ui.session.supervisor.get("p1").output.full_screen)
+        await ui.press("f2", "enter")
+        terminal = ui.app.main.processes.terminal
+        await ui.until(lambda: terminal.text.endswith(f"last of {terminal.size.height}"))
+
+
+async def test_a_command_with_no_terminal_refuses_typing_once(workspace, model):
+    async with open_app(model) as ui:
+        await ui.session.supervisor.start("sleep 600", cwd=workspace, tty=False)
+        await ui.press("f2", "enter")
+        await ui.told("started with no terminal")
+        assert ui.app.focused is ui.app.main.processes
+
+
+def test_output_selected_with_the_mouse_is_copied(workspace, model):
+    # Over SSH the copy goes to the terminal, and not to this machine's clipboard.
+    with app_in_terminal(model, env={"SSH_TTY": "/dev/pts/0"}) as terminal:
+        terminal.sees("Commands appear here")
+        terminal.send("!printf 'one %s three' two\r")
+        terminal.sees("│one two three", "exit 0")
+        y, line = next(p for p in enumerate(terminal.text.split("\n"), 1) if "│one two" in p[1])
+        x = line.index("│one two") + 6
+        terminal.send(f"\x1b[<0;{x};{y}M\x1b[<32;{x + 4};{y}M\x1b[<0;{x + 4};{y}m")
+        copied = terminal.until(lambda: re.search(rb"\]52;c;(.+?)\a", terminal.raw))
+        assert base64.b64decode(copied[1]) == b"two t"

@@ -56,7 +56,7 @@ async def test_a_task_plays_to_its_end_in_three_panes_and_executes_nothing(works
         await ui.until(lambda: screen.processes.terminal.text == "42nd")
         await ui.until(lambda: screen.files.view and "+answer = 43" in screen.files.view.diff)
         await ui.press("f2", "R", "enter", "f3", "e", "escape", "q")
-        await ui.until(lambda: not ui.app.is_running or ui.app._exit)
+        await ui.until(lambda: not isinstance(ui.app.screen_stack[-1], ReplayScreen))
     assert [path.name for path in workspace.rglob("*")] == ["src"]
     assert len(model.requests) == asked
 

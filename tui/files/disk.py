@@ -21,12 +21,12 @@ def list_folders(root: Path, limits: Mapping[str, int]) -> dict[str, Listing]:
 def _list(folder: Path, limit: int, ignore: Ignore) -> Listing:
     try:
         with os.scandir(folder) as entries:
-            everything = in_order(entry.name + "/" * _is_folder(entry) for entry in entries)
+            everything = [entry.name + "/" * _is_folder(entry) for entry in entries]
     except OSError as error:
         return Listing(error=error.strerror or "Cannot be read")
     names: list[str] = []
     prefix = os.fspath(folder).rstrip("/")
-    for index, name in enumerate(everything):
+    for index, name in enumerate(in_order(everything)):
         if not ignore.matches(f"{prefix}/{name.rstrip('/')}", name.endswith("/")):
             if len(names) == limit:
                 return Listing(names, more=len(everything) - index)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -130,7 +131,8 @@ class FilePane(Vertical, can_focus=True):
     def _show_touched(self, paths: list[str]) -> None:
         tree = self.files
         if self._workspace:
-            self._workspace.look_again()
+            if paths:
+                self._workspace.check_git()
             tree.refresh()
             return
         tree.listings = listings_of(path for path in self._diffs if path)
@@ -222,10 +224,18 @@ class FilePane(Vertical, can_focus=True):
             self._workspace.reload(*folders)
 
     def action_next_change(self) -> None:
-        """Go to the next file that the task or git marks, however deep it lies."""
+        self.run_worker(self._go_to_next_change)
+
+    async def _go_to_next_change(self) -> None:
+        """The next file that the task or git marks, however deep it lies."""
+        if self._workspace:
+            await self._workspace.checked.wait()
         tree = self.files
         marked = {p for p, mark in tree.git.items() if mark == "?" or not p.endswith("/")}
-        paths = sorted(path for path in marked | self._diffs.keys() if path and path[0] != "/")
+        paths = sorted(filter(None, marked | self._diffs.keys()))
+        if self._workspace:  # what is deleted, or outside the workspace, has no row
+            root = self._workspace.root
+            paths = [path for path in paths if path[0] != "/" and os.path.lexists(root / path)]
         if not paths:
             self.notify("No file has changed.")
             return

@@ -1,5 +1,6 @@
 """The tree itself: which folders are open, and what each row shows."""
 
+import heapq
 import posixpath
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -48,10 +49,12 @@ def folders_above(path: str) -> Iterator[str]:
         yield path
 
 
-def in_order(names: Iterable[str]) -> list[str]:
-    """Folders first, then by name whatever the case."""
-    ordered = sorted(names, key=str.casefold)
-    return [n for n in ordered if n[-1] == "/"] + [n for n in ordered if n[-1] != "/"]
+def in_order(names: Iterable[str]) -> Iterator[str]:
+    """Folders first, then by name whatever the case. Only as much is sorted as is taken."""
+    heap = [f"{name[-1] != '/':d}{name.rstrip('/').casefold()}\0{name}" for name in names]
+    heapq.heapify(heap)
+    while heap:
+        yield heapq.heappop(heap).partition("\0")[2]
 
 
 def listings_of(paths: Iterable[str]) -> dict[str, Listing]:
@@ -61,7 +64,7 @@ def listings_of(paths: Iterable[str]) -> dict[str, Listing]:
         for entry in (path, *folders_above(path)):
             folder = parent_of(entry)
             names.setdefault(folder, set()).add(entry.removeprefix(folder))
-    return {folder: Listing(in_order(entries)) for folder, entries in names.items()}
+    return {folder: Listing(list(in_order(entries))) for folder, entries in names.items()}
 
 
 def label(name: str) -> str:

@@ -54,19 +54,24 @@ class Watcher:
         while not stop.is_set():
             paths = [str(path) for path in folders if _watchable(path)]
             try:
-                with RustNotify(paths, False, polling, POLL_MS, False, True) as notify:
+                notify = RustNotify(paths, False, polling, POLL_MS, False, True)
+            except (OSError, WatchfilesRustInternalError) as error:
+                if not all(map(_watchable, map(Path, paths))):
+                    continue  # a folder went just now
+                if polling:
+                    log.warning("The file tree cannot follow changes: %s", error)
+                    report(None)
+                    return
+                polling = True
+                continue
+            try:
+                with notify:
                     report(None)
                     while not isinstance(found := notify.watch(1, STEP_MS, 0, stop), str):
                         moved = {path for kind, path in found if kind != Change.modified}
                         report({Path(path): path in moved for _, path in found})
-            except (FileNotFoundError, WatchfilesRustInternalError):
-                # A folder went just now, or a name that is not UTF-8 changed.
-                stop.wait(STEP_MS / 1000)
-            except OSError as error:
-                if polling:
-                    log.warning("The file tree cannot follow changes: %s", error)
-                    return
-                polling = True
+            except (OSError, WatchfilesRustInternalError):
+                stop.wait(STEP_MS / 1000)  # such as a change to a name that is not UTF-8
 
 
 def _watchable(folder: Path) -> bool:

@@ -18,6 +18,7 @@ class Workspace:
 
     def __init__(self, root: Path, tree: FileTree, changed: Callable[[], None]) -> None:
         self.root = root
+        self.checked = asyncio.Event()  # git's marks have been read since `run()` began
         self._tree = tree
         self._changed = changed
         self._limits: dict[str, int] = {}
@@ -29,17 +30,15 @@ class Workspace:
         self._watcher = Watcher(self._noticed)
 
     async def run(self) -> None:
-        self.look_again()
+        self._git_folder = await asyncio.to_thread(disk.git_folder, self.root)
+        self._watch()  # its first report has everything read
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._follow_folders())
                 group.create_task(self._follow_git())
         finally:
             self._watcher.stop()
-
-    def look_again(self) -> None:
-        self.reload(*self._tree.open_folders())
-        self.check_git()
+            self.checked.clear()
 
     def reload(self, *folders: str) -> None:
         self._stale.update(folders)
@@ -75,12 +74,13 @@ class Workspace:
             if not await asyncio.to_thread(disk.any_unignored, self.root, edited):
                 continue
             start = time.monotonic()
-            if self._git_folder is None:
+            if self._git_folder is None and (self.root / ".git").exists():
                 self._git_folder = await asyncio.to_thread(disk.git_folder, self.root)
                 self._watch()
             if self._git_folder is not None:
                 self._tree.git = await asyncio.to_thread(disk.git_status, self.root)
                 self._tree.rebuild()
+            self.checked.set()
             self._changed()
             await asyncio.sleep(max(REST * (time.monotonic() - start), 0.5))
 
@@ -90,7 +90,8 @@ class Workspace:
 
     def _noticed(self, changes: Changes) -> None:
         if changes is None or any(path.name in (".gitignore", ".git") for path in changes):
-            self.look_again()
+            self.reload(*self._tree.open_folders())
+            self.check_git()
             return
         folders = {self.root / folder: folder for folder in self._tree.open_folders()}
         for path, came_or_went in changes.items():

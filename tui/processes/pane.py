@@ -6,38 +6,42 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterable
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
-from textual.widgets import Input, Static
-from textual.worker import Worker
+from textual.widgets import Static
 
-from ..keys import key_for
 from ..layout import Panes
 from ..rows import fit
 from ..text import one_line
 from . import vitals
+from .banner import banner_for
 from .runs import Reading, Run, Runs
+from .search import LogSearch
 from .table import RunTable
 from .terminal import Terminal
 
 if TYPE_CHECKING:
-    from ...core.events import Event
+    from ...core.events import Event, ProcessChanged
     from ...core.session import Session
     from ...executors.processes import Process
 
-FRAME = 0.05  # seconds between pictures of a command that keeps printing
-QUIET_FRAME = 0.25  # and between looks at one that does not
+FRAME = 0.08  # seconds between pictures of a command that keeps printing
+TYPING_FRAME = 0.005  # or that owes the user an echo
+FLOOD_FRAME = 0.25  # or that prints more than anyone could read
+QUIET_FRAME = 0.4  # and between looks at one that prints nothing
 MEASURE = 1.0  # and between updates of the figures
 PAN = 20
+ROOMY = 36  # rows; in fewer, a full-screen program that is typed into gets them all
 
 NO_COMMANDS = "Commands appear here, each in a terminal of its own.\nStart one in the chat: !ls"
 _NEED_A_SESSION = ("signal", "type")
+
+SignalName = Literal["interrupt", "kill", "pause", "resume", "restart", "background", "release"]
 
 
 def _key(keys: str, action: str, label: str, name: str, show: bool = False) -> Binding:
@@ -55,10 +59,8 @@ class ProcessPane(Vertical, can_focus=True):
         & > #no-commands { color: $text-muted; padding: 0 1; }
         & > #vitals { background: $surface; }
         & > #vitals, & > #process-banner { text-wrap: nowrap; text-overflow: ellipsis; }
-        & > #process-banner { display: none; height: 1; }
+        & > #process-banner { display: none; height: 1; color: $primary; text-style: reverse; }
         & > #process-banner.-urgent { color: $warning; text-style: bold reverse; }
-        & > #process-banner.-mode { color: $primary; text-style: reverse; }
-        & > Input { display: none; }
     }
     """
     BINDINGS = [
@@ -101,20 +103,20 @@ class ProcessPane(Vertical, can_focus=True):
         self._heading = Static()
         self._vitals = Static(id="vitals")
         self._banner = Static(id="process-banner")
-        self._query = Input(placeholder="Search the whole log", compact=True)
-        self._query.cursor_blink = False
+        self._search = LogSearch(self.terminal)
         self._session: Session | None = None
         self._shown: str | None = None  # the key of the run in the terminal
         self._children_listed = False
-        self._search: Worker[None] | None = None
         self._zoomed_to_type = False
         self._in_sight = False
         self._child_size = (0, 0)
+        self._news: list[ProcessChanged] = []
+        self._typed = 0.0
         self._stirred = asyncio.Event()
 
     def compose(self) -> ComposeResult:
         yield from (self._empty, self.table, self._heading, self.terminal)
-        yield from (self._vitals, self._banner, self._query)
+        yield from (self._vitals, self._banner, self._search)
 
     def on_mount(self) -> None:
         self.run_worker(self._follow)
@@ -143,6 +145,7 @@ class ProcessPane(Vertical, can_focus=True):
         if runs := self.table.runs:
             chosen = self._shown if self.has_focus_within else None
             runs.clear()
+            self._news = []
             for event in events:
                 if event.type == "process":
                     runs.note(event)
@@ -151,8 +154,22 @@ class ProcessPane(Vertical, can_focus=True):
             self._select(runs.places[chosen]) if chosen in runs.places else self.select_newest()
 
     def feed(self, event: Event) -> None:
-        if event.type != "process" or (runs := self.table.runs) is None:
+        if event.type != "process":
             return
+        self._news.append(event)
+        if self.has_focus_within:
+            self._take_news()
+        elif len(self._news) == 1:
+            # Most commands are over in an instant, and drawing must not delay the next request.
+            self.set_timer(FRAME, self._take_news)
+
+    def _take_news(self) -> None:
+        news, self._news = self._news, []
+        if runs := self.table.runs:
+            for event in news:
+                self._note(runs, event)
+
+    def _note(self, runs: Runs, event: ProcessChanged) -> None:
         current, is_new = self.table.current, event.key not in runs.places
         run = runs.note(event)
         self.table.set_length(len(runs.all))
@@ -169,6 +186,7 @@ class ProcessPane(Vertical, can_focus=True):
 
     def select_newest(self) -> None:
         """The newest command that waits for input, else the newest live one, else the newest."""
+        self._take_news()
         if not (self._select_last(lambda r: r.waiting) or self._select_last(lambda r: r.alive)):
             self._select(self.table.length - 1)
 
@@ -209,6 +227,8 @@ class ProcessPane(Vertical, can_focus=True):
         """Draw when stirred, and keep looking only while a command lives and we are in sight."""
         changed = measured = 0.0
         while True:
+            if self._in_sight and self.table.length and self._shown is None:
+                await asyncio.to_thread(_load_emulator)
             stirred, start = self._stirred.is_set(), time.monotonic()
             self._stirred.clear()
             wait = None
@@ -217,12 +237,14 @@ class ProcessPane(Vertical, can_focus=True):
                 measured = start if measuring else measured
                 if self._draw(measuring) or stirred:
                     changed = start
-                if self._session and self._session.supervisor.live():
-                    least = FRAME if changed == start and not self.terminal.is_typing else 0.01
+                if self.terminal.listening:
+                    least = FLOOD_FRAME if self.terminal.flooded else FRAME
+                    least = TYPING_FRAME if start - self._typed < FRAME else least
                     wait = min(max(least, (start - changed) / 4), QUIET_FRAME)
-                    wait = wait if self.terminal.listening else MEASURE
-            # However costly the picture, most of the time is left for keys and for the output.
-            await asyncio.sleep(min(3 * (time.monotonic() - start), QUIET_FRAME))
+                elif self._session and self._session.supervisor.live():
+                    wait = MEASURE
+            # However costly the picture, time is left for keys and for reading the output.
+            await asyncio.sleep(min(time.monotonic() - start, QUIET_FRAME))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(wait):
                     await self._stirred.wait()
@@ -230,12 +252,14 @@ class ProcessPane(Vertical, can_focus=True):
     def _draw(self, with_figures: bool) -> bool:
         runs, run, terminal = self.table.runs, self.table.current, self.terminal
         self._empty.display = run is None
-        self._heading.display = self._vitals.display = run is not None
         terminal.listening = bool(self._session and run and run.alive)
         if (key := run and run.event.key) != self._shown:
             self._shown = key
-            self._stop_search()
+            self._search.stop()
             terminal.reset()
+        crowded = terminal.is_immersive and self.size.height < ROOMY
+        for part in (self.table, self._heading, self._vitals):
+            part.display = run is not None and not crowded
         if self._session and terminal.size and terminal.child_size != self._child_size:
             self._child_size = terminal.child_size
             self._session.supervisor.resize(*self._child_size)
@@ -245,7 +269,7 @@ class ProcessPane(Vertical, can_focus=True):
         reading = runs.read(run)
         changed = terminal.show(reading.output)
         if with_figures:
-            self.table.refresh()
+            self.table.refresh_changed()
             self._draw_vitals(run, reading)
             self._draw_banner(run)
         return changed
@@ -261,39 +285,11 @@ class ProcessPane(Vertical, can_focus=True):
         _update(self._vitals, Content("\n").join(lines))
 
     def _draw_banner(self, run: Run) -> None:
-        text, urgent = self._banner_text(run)
+        searching = self._search.is_searching
+        text, urgent = banner_for(run, self.terminal, focused=self.has_focus, searching=searching)
         self._banner.display = bool(text)
-        self._banner.set_classes("-urgent" if urgent else "-mode")
+        self._banner.set_class(urgent, "-urgent")
         _update(self._banner, fit(Content(f" {text}"), self.size.width))
-
-    def _banner_text(self, run: Run) -> tuple[str, bool]:
-        def key(name: str) -> str:
-            return key_for(self.terminal, f"processes.{name}")
-
-        terminal, name = self.terminal, one_line(run.event.name)
-        secret, leave = run.waiting and run.event.secret, f"{key('stop_typing')} leaves"
-        if terminal.is_typing and secret:
-            return f"SECRET, never logged · {leave}", True
-        if terminal.can_focus:
-            return f"{f'Typing into {name}' if run.alive else f'{name} has ended'} · {leave}", False
-        if self._search:
-            return "Searching…", False
-        if terminal.top is not None and terminal.output:
-            share = 100 * terminal.top.offset // max(terminal.output.size, 1)
-            matches = f"{key('earlier_match')} {key('later_match')} matches · "
-            return f"Log {share}% · {matches * bool(terminal.found)}{key('end')} returns", False
-        if run.waiting:
-            state = "SECRET, yours to type" if secret else "WAITING FOR INPUT"
-            keys = (
-                key("type")
-                if self.has_focus
-                else f"{key_for(self, 'app.processes')}, {key('type')}"
-            )
-            return f"{state} · {keys}" if self._session else state, True
-        if terminal.is_cropped and self.has_focus:
-            pan = " ".join(map(key, ("pan_left", "pan_right", "scroll_down", "scroll_up")))
-            return f"Cropped · {key('zoom')} zooms · {pan} pan", False
-        return "", False
 
     # Keys
 
@@ -318,7 +314,7 @@ class ProcessPane(Vertical, can_focus=True):
         event.stop()
         self._stirred.set()
 
-    def action_signal(self, action: Any) -> None:
+    def action_signal(self, action: SignalName) -> None:
         from ...core.commands import Signal
 
         if self._session and (process := self._controllable(even_ended=action == "restart")):
@@ -340,6 +336,7 @@ class ProcessPane(Vertical, can_focus=True):
         event.stop()
         if self._session and (run := self.table.current) and run.alive:
             self._session.submit(Type(name=run.event.name, data=event.data))
+            self._typed = time.monotonic()
             self._stirred.set()
 
     def _controllable(self, even_ended: bool = False) -> Process | None:
@@ -377,7 +374,7 @@ class ProcessPane(Vertical, can_focus=True):
         self.terminal.scroll_log(direction * max(self.terminal.size.height - 1, 1))
 
     def action_jump(self, to_end: bool) -> None:
-        self._stop_search()
+        self._search.stop()
         self.terminal.jump(to_end)
 
     def action_pan(self, columns: int) -> None:
@@ -385,35 +382,17 @@ class ProcessPane(Vertical, can_focus=True):
 
     def action_search(self) -> None:
         if self.table.current:
-            self._query.display, self._query.value = True, ""
-            self.screen.set_focus(self._query)
-
-    def on_input_blurred(self, event: Input.Blurred) -> None:
-        event.stop()
-        self._query.display = self.screen.focused is self._query
-
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        event.stop()
-        self.screen.set_focus(self)
-        self.terminal.sought, self.terminal.found = event.value or self.terminal.sought, None
-        self.action_find(backwards=True)
+            self._search.open()
 
     def action_find(self, backwards: bool) -> None:
-        self._stop_search()
-        if self.terminal.sought:
-            self._search = self.run_worker(partial(self._find, backwards))
-            self._stirred.set()
+        self._search.find(backwards)
 
-    async def _find(self, backwards: bool) -> None:
-        if not await self.terminal.find(backwards):
-            self.notify(f"Not in the log: {one_line(self.terminal.sought)}", markup=False)
-        self._search = None
-        self._stirred.set()
 
-    def _stop_search(self) -> None:
-        if self._search:
-            self._search.cancel()
-            self._search = None
+def _load_emulator() -> None:
+    """Its import would hold up the keys."""
+    from ...executors.processes.emulator import library
+
+    library()
 
 
 def _update(label: Static, content: Content) -> None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.cells import cell_len
 from rich.style import Style
 from textual import events
+from textual.app import App
 from textual.binding import Binding
-from textual.geometry import Offset
+from textual.geometry import Offset, Region
 from textual.message import Message
 from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
+from .. import clipboard
 from .ansi import blank_end, paint, restyled, wrap
 from .keys import encode_key, encode_paste
 from .log import LogWindow, Place
@@ -24,8 +27,11 @@ if TYPE_CHECKING:
 # The model reads what programs lay out for this size, so a narrow pane must not shrink it.
 MIN_COLUMNS = 80
 MIN_ROWS = 24
+MIN_TYPING_ROWS = 8
 WHEEL = 3
+FLOOD = 1 << 16  # bytes between two pictures
 
+_EMPTY = Strip([])
 _REVERSE = Style(reverse=True)
 
 
@@ -49,7 +55,7 @@ class Terminal(Widget):
             self.data = data
 
     class Moved(Message):
-        """The terminal was scrolled or resized."""
+        """What the terminal shows, or what is said about it, may be out of date."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,16 +64,25 @@ class Terminal(Widget):
         self.sought = ""
         self.found: int | None = None  # the offset of the line with the current match
         self.listening = False  # whether there is a command to take keys
+        self.flooded = False
+        self._seen = 0  # bytes
         self._full_screen = False
         self._screen: Screen | None = None
         self._pan: Offset | None = None  # none while it follows the cursor
         self._corner = Offset()  # of the part in sight, for a full-screen program
+        self._style = Style()  # asking Textual for it on every line is slow
         self._strips: list[Strip] = []
         self._drawn: tuple[object, ...] = ()
 
     @property
     def child_size(self) -> tuple[int, int]:
-        return max(self.size.width, MIN_COLUMNS), max(self.size.height, MIN_ROWS)
+        # Someone who works in an editor needs its last line more than the model needs 24.
+        rows = max(self.size.height, MIN_TYPING_ROWS if self.is_immersive else MIN_ROWS)
+        return max(self.size.width, MIN_COLUMNS), rows
+
+    @property
+    def is_immersive(self) -> bool:
+        return self.is_typing and self._full_screen
 
     @property
     def text(self) -> str:
@@ -104,6 +119,8 @@ class Terminal(Widget):
 
     def show(self, output: Output | None) -> bool:
         """Draw again if anything has changed, and say whether it had."""
+        size = output.size if output else 0
+        self.flooded, self._seen = size - self._seen > FLOOD, size
         self.output = output
         # Rows of the log that are already on the screen cannot change.
         settled = self.top is not None and len(self._strips) == self.size.height
@@ -113,6 +130,9 @@ class Terminal(Widget):
         if state == self._drawn or not self.size:
             return False
         self._drawn = state
+        if self._style != self.rich_style:
+            self._style = self.rich_style
+            self.refresh()
         if output is None:
             strips = []
         elif self.top is None:
@@ -120,9 +140,10 @@ class Terminal(Widget):
         else:
             rows = self._window(output).rows(self.top, self.size.height)
             strips = [row.strip for row in rows]
-        if strips != self._strips:
-            self._strips = strips
-            self.refresh()
+        before, self._strips = self._strips, strips
+        for y, (old, new) in enumerate(zip_longest(before, strips, fillvalue=_EMPTY)):
+            if old != new:
+                self.refresh(Region(0, y, self.size.width, 1))
         return True
 
     def scroll_log(self, rows: int) -> None:
@@ -169,7 +190,7 @@ class Terminal(Widget):
 
     def _window(self, output: Output) -> LogWindow:
         width, height = self.size
-        return LogWindow(output, max(width, 2), height, self.rich_style, self.sought, self.found)
+        return LogWindow(output, max(width, 2), height, self._style, self.sought, self.found)
 
     def _draw_screen(self, output: Output) -> list[Strip]:
         columns, rows = self.child_size
@@ -179,11 +200,11 @@ class Terminal(Widget):
         self._screen = screen
         # top takes the whole screen without switching to the alternate one.
         self._full_screen = output.full_screen or (screen.application_cursor and not screen.cursor)
-        base = self.rich_style
+        base = self._style
         strips = [paint(line, base) for line in screen.lines]
         cursor = Offset(*screen.cursor) if screen.cursor else None
         if cursor and self.is_typing:
-            strips += [Strip([])] * (cursor.y + 1 - len(strips))
+            strips += [_EMPTY] * (cursor.y + 1 - len(strips))
             line = strips[cursor.y].extend_cell_length(cursor.x + 1, base)
             strips[cursor.y] = _with_cursor(line, cursor.x)
         return self._crop(strips, cursor) if self._full_screen else self._wrap(strips)
@@ -208,15 +229,21 @@ class Terminal(Widget):
         return rows[-height:]
 
     def render_line(self, y: int) -> Strip:
-        strip = self._strips[y] if y < len(self._strips) else Strip([])
+        strip = self._strips[y] if y < len(self._strips) else _EMPTY
         if self.text_selection and (span := self.text_selection.get_span(y)):
             start = cell_len(strip.text[: span[0]])
             end = strip.cell_length if span[1] == -1 else cell_len(strip.text[: span[1]])
             strip = restyled(strip, start, end, _REVERSE)
-        return strip.adjust_cell_length(self.size.width, self.rich_style).apply_offsets(0, y)
+        return strip.adjust_cell_length(self.size.width, self._style).apply_offsets(0, y)
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         return selection.extract(self.text + "\n" * (self.size.height + 1)).rstrip("\n"), "\n"
+
+    async def on_mouse_up(self) -> None:
+        """Letting go of a selection copies it, as in the chat."""
+        if self.text_selection and (text := self.get_selection(self.text_selection)[0]):
+            app = cast(App[Any], self.app)  # pyright: ignore[reportUnknownMemberType]
+            self.notify(await clipboard.copy(app, text), markup=False, timeout=3)
 
     def notify_style_update(self) -> None:
         super().notify_style_update()

@@ -1,0 +1,38 @@
+"""The bar under the terminal: what the command needs, or which mode the keys are in."""
+
+from typing import NamedTuple
+
+from ..keys import key_for
+from ..text import one_line
+from .runs import Run
+from .terminal import Terminal
+
+
+class Banner(NamedTuple):
+    text: str = ""
+    urgent: bool = False
+
+
+def banner_for(run: Run, terminal: Terminal, *, focused: bool, searching: bool) -> Banner:
+    def keys(*names: str) -> str:
+        return " ".join(key_for(terminal, f"processes.{name}") for name in names)
+
+    name, secret = one_line(run.event.name), run.waiting and run.event.secret
+    if terminal.can_focus:
+        state = f"Typing into {name}" if run.alive else f"{name} has ended"
+        state = "SECRET, never logged" if secret else state
+        return Banner(f"{state} · {keys('stop_typing')} leaves", secret)
+    if searching:
+        return Banner("Searching…")
+    if terminal.top is not None and terminal.output:
+        share = 100 * terminal.top.offset // max(terminal.output.size, 1)
+        more = f"{keys('earlier_match', 'later_match')} matches · " * (terminal.found is not None)
+        return Banner(f"Log {share}% · {more}{keys('end')} returns")
+    if run.waiting:
+        state = "SECRET, yours to type" if secret else "WAITING FOR INPUT"
+        way = keys("type") if focused else f"{key_for(terminal, 'app.processes')}, {keys('type')}"
+        return Banner(f"{state} · {way}" if terminal.listening else state, urgent=True)
+    if terminal.is_cropped and focused:
+        pan = keys("pan_left", "pan_right", "scroll_down", "scroll_up")
+        return Banner(f"Cropped · {keys('zoom')} zooms · {pan} pan")
+    return Banner()

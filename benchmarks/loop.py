@@ -42,7 +42,9 @@ def run(ours: bool, script: Callable[[dict], object], config: str = "") -> tuple
         folder = Path(scratch, "project")
         folder.mkdir()
         (folder / "big.txt").write_text("".join(f"line {n} of the file\n" for n in range(5000)))
-        Path(scratch, "c.toml").write_text(f'[api]\nbase_url = "{model.url}"\nmodel = "m"\n{config}')
+        Path(scratch, "c.toml").write_text(
+            f'[api]\nbase_url = "{model.url}"\nmodel = "m"\n{config}'
+        )
         app = [COMMAND, "run", "--yes", "--config", "../c.toml", "--max-steps", "2000", "go"]
         command = app if ours else [sys.executable, "-c", BARE, model.url]
         env = {"HOME": scratch, "PATH": os.environ["PATH"]}

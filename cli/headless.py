@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -38,7 +37,6 @@ def run(arguments: Namespace, options: Options, prompt: str) -> int:
     # What a plugin prints must not land among the events or in the answer.
     with contextlib.redirect_stdout(sys.stderr):
         session = Session(project, task, attended=False)
-        gc.freeze()
         return asyncio.run(_see_through(session, arguments, prompt, out))
 
 

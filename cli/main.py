@@ -1,5 +1,6 @@
 """The `agent-tui` command. Each subcommand imports what it needs, and no more."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -69,6 +70,7 @@ def _work(arguments: Namespace, options: Options) -> int:
     prompt = " ".join(filter(None, [arguments.request, *arguments.prompt]))
     # agent-coder's flags had no `run`, and its users call them from scripts.
     if arguments.command == "run" or (arguments.request is not None and not os.isatty(0)):
+        gc.set_threshold(50_000)  # imports make many objects and hardly any garbage
         from .headless import run
 
         return run(arguments, options, prompt)

@@ -1,16 +1,18 @@
-"""What has to be settled when a task is opened: its model, its folder and its loose ends."""
+"""What is settled when a task is opened: its model, its folder, its undo and its loose ends."""
 
 import hashlib
 import os
 from collections.abc import Collection
 from pathlib import Path
 
+from ..executors.processes import prune_logs
 from .agents.registry import Registry
 from .config.places import workspace_dir
 from .errors import UsageError
 from .events import FilesChanged, Note, Notice
 from .models.endpoints import resolve
 from .project import Project
+from .tasks.store import LOG, PROCESSES
 from .tasks.task import Task
 from .undo import Journal, Restoration
 
@@ -76,6 +78,15 @@ def recover(task: Task) -> None:
         task.emit(ended_note(ended))
     if task.state.plan:
         task.emit(Notice(text="This task has an unfinished plan. /plan goes on with it."))
+
+
+def prune(project: Project, task: Task) -> None:
+    """Delete the old command output of this workspace's other tasks."""
+    days = project.settings.program_execution.log_retention_days
+    for log in project.store.root.glob(f"*/{LOG}"):
+        folder = log.with_name(PROCESSES)
+        if folder != task.process_dir and not (folder.is_symlink() or log.parent.is_symlink()):
+            prune_logs(folder, days)
 
 
 async def restore(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..executors.processes import Limits, Process, Supervisor
 from .errors import AgentError
-from .events import Answered, Mode, ProcessChanged, Question
+from .events import Answered, Mode, Notice, ProcessChanged, Question
 from .models.client import Client
 from .models.endpoints import key_variables
 from .opening import journal_of
@@ -110,4 +110,6 @@ class Runtime:
                 released=process.released,
             )
         )
+        if status.state == "paused" and status.by == "system" and status.reason:
+            self.task.emit(Notice(level="warning", text=f"{process.name}: {status.reason}"))
         self.stir()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..executors.processes import Process, prune_logs
+from ..executors.processes import Process
 from . import commands
 from .actions.commands import still_running
 from .agents.crew import Crew
@@ -33,7 +33,7 @@ from .events import (
 )
 from .logs import start_logging
 from .loop import Ending, Loop
-from .opening import choose, ended_note, enter, recover, restore
+from .opening import choose, ended_note, enter, prune, recover, restore
 from .project import Project
 from .runtime import Runtime
 from .shell import run_shell, signal
@@ -109,7 +109,7 @@ class Session:
             task.emit(Notice(level="warning", text=warning))
         if self.workspace != self.project.workspace and not task.state.choices.folder:
             task.emit(Changed(folder=str(self.workspace), branch=self._branch))
-        self._chore(asyncio.to_thread(self._prune))
+        self._chore(asyncio.to_thread(prune, self.project, task))
         if begin and (text := prompt.strip() or self.first_request):
             self.submit(commands.Send(text=text))
 
@@ -379,12 +379,6 @@ class Session:
         chore = asyncio.create_task(reported())
         self._chores.add(chore)
         chore.add_done_callback(self._chores.discard)
-
-    def _prune(self) -> None:
-        days = self.project.settings.program_execution.log_retention_days
-        for folder in self.project.store.root.glob("*/processes"):
-            if folder != self.task.process_dir and (folder.parent / "events.jsonl").exists():
-                prune_logs(folder, days)
 
 
 def _worth_waking(process: Process) -> bool:

@@ -31,6 +31,8 @@ def parse_toml(text: str, source: object) -> dict[str, Any]:
         content = "".join(text.split("\n")[line - 1 : line])
         if any(quote in content for quote in "“”‘’"):
             fix = 'Use straight quotes, as in key = "value".'
+        elif "\xa0" in content or "\u3000" in content:
+            fix = "The line has a no-break or full-width space. Type an ordinary one."
         elif "\\" in content:
             fix = "Write a backslash twice, or put the text in 'single quotes'."
         else:

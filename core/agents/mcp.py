@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import json
+import logging
 import os
 import re
 from collections.abc import AsyncGenerator, Callable
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from mcp.types import Tool
 
 START_SECONDS = 20  # a request waits this long for a server; later, its tools join the next turn
+
+
+# With no handler, the library's complaints would be printed over the screen.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class _Anything(BaseModel):

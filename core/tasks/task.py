@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import logging
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from ...executors.files.atomic import write_atomic
+from ...executors.files.sensitive import is_sensitive
 from ...executors.files.text import read_text
 from ..errors import AgentError, UsageError
 from ..events import Delta, Event, Notice, TaskCreated
@@ -37,12 +39,21 @@ class Task:
         self._deltas: dict[str, list[Delta]] = {}
         self._closed = False
         self._timer: asyncio.TimerHandle | None = None
+        self._refuse_links(workspace)
         self._lock = store.lock(self.id)
         try:
             self._open(store, workspace)
         except BaseException:
             self._lock.release()
             raise
+
+    def _refuse_links(self, workspace: Path) -> None:
+        """A task folder that came with a repository must not read or write through a symlink."""
+        for path in (self.folder / name for name in ("", LOG, SUMMARY, PROCESSES, REQUEST)):
+            target = Path(os.path.realpath(path))
+            in_project = target.is_relative_to(workspace) and not is_sensitive(target)
+            if path.is_symlink() and not (path.name == REQUEST and in_project):
+                raise UsageError(f"{path} is a link to {target}. Put a copy there instead.")
 
     def _open(self, store: TaskStore, workspace: Path) -> None:
         path = self.folder / LOG

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 # With more paths than this, the snapshot after a command overlaps the next request to the model.
 AWAITED_PATHS = 1000
+SLOW_SECONDS = 3  # a first snapshot of a large tree takes longer, and the user is told why
 _log = logging.getLogger(__name__)
 
 
@@ -83,7 +84,12 @@ class Journal:
         watch, started = _Watch(proposal.writes, whole), False
         self._watches.add(watch)
         try:
-            await asyncio.shield(self._queue(lambda: self._guarded(self._begin(watch))))
+            beginning = self._queue(lambda: self._guarded(self._begin(watch)))
+            if not (await asyncio.wait([beginning], timeout=SLOW_SECONDS))[0]:
+                if "slow" not in self._warned:
+                    self._warned.add("slow")
+                    self._emit(Notice(text="Saving a snapshot of the workspace, for undo."))
+                await asyncio.shield(beginning)
             started = self._acted = True
             yield
         finally:

@@ -143,7 +143,7 @@ def _wide(data: bytes) -> Document | None:
     if best is None or plain(best) == 0:
         return None
     # Narrow text with a stray NUL also decodes as UTF-16, into a run of ideographs.
-    narrow = re.fullmatch(rb"[\0\t-\r -~]*", data[:SAMPLE])
+    narrow = re.fullmatch(rb"[\0\t-\r -~]*", data[:SAMPLE]) or _exactly(data, "utf-8")
     return best if plain(best) > (0.5 if narrow else 0.02) else None
 
 

@@ -157,3 +157,16 @@ async def test_closing_ends_commands_and_the_model_is_told_on_resume(start, mode
     assert gone(pid)
     await ask(await start(), "again")
     assert "ended when agent-tui stopped: p1" in model.heard()
+
+
+async def test_a_runaway_is_paused_and_both_user_and_model_are_told(start, model, configure):
+    configure("[program_execution]\nmemory_limit_mb = 40")
+    model.will(
+        call("run", command="python -c \"a = b'x' * 80_000_000; import time; time.sleep(600)\"")
+    )
+    model.will(say("ok"))
+    session = await start()
+    await ask(session, "go")
+    assert model.results()[0].startswith("p1: paused")
+    assert "memory" in model.results()[0]
+    assert "memory" in of(session, "notice")[0].text

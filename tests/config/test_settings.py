@@ -73,6 +73,7 @@ def test_a_config_saved_on_windows_just_works(workspace, encoding):
         ("[models.a]\nmodle = 'x'", "Did you mean models.a.model?"),
         ("[permissions]\nmode = 'yolo'", "should be 'read-only', 'ask', 'accept-edits' or 'auto'"),
         ("timeout = ", "line 3"),
+        ("timeout =\xa01", "no-break"),
         ("provider = “openai”", "Use straight quotes"),
         ('[paths]\nwork_dir = "C:\\Users"', "Write a backslash twice"),
     ],

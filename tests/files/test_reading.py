@@ -217,3 +217,8 @@ def test_a_huge_diff_is_cut_and_says_so():
 def test_the_schemas_cost_few_tokens():
     schemas = [action.arguments.model_json_schema() for action in FILE_ACTIONS]
     assert len(json.dumps(schemas, separators=(",", ":"))) < 2600
+
+
+def test_accented_text_with_a_stray_nul_is_not_read_as_ideographs():
+    with pytest.raises(AgentError, match="binary"):
+        text.decode_text("Fix the café bug.\0\nThen run 2 tests.\n".encode())

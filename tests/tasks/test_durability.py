@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from agent_tui.core.tasks.log import encode, parse
 from agent_tui.core.tasks.store import TaskBusy
 from hypothesis import given
 from hypothesis import strategies as st
-from support import COMMAND, ask, kills, of, until
+from support import COMMAND, ask, kills, of, until, write
 from support.server import call, reply, say, stall
 
 
@@ -147,3 +148,24 @@ def test_tasks_are_listed_searched_and_deleted(cli, model):
     assert ("007" in found, "008" in found) == (True, False)
     cli("tasks", "--delete", "007")
     assert "lexer" not in cli("tasks").out
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "summary.txt", "task.txt", "processes"])
+def test_a_task_that_came_with_a_repository_cannot_link_outside(cli, model, workspace, home, name):
+    private = write(home / "private", "mine")
+    (workspace / "tasks/1").mkdir(parents=True)
+    (workspace / "tasks/1" / name).symlink_to(private)
+    ran = cli("run", "--task-dir", "tasks", "--task", "1", "go")
+    assert (ran.code, model.requests, private.read_text()) == (2, [], "mine")
+
+
+async def test_old_output_of_other_tasks_is_deleted_but_not_their_conversation(start, model):
+    model.will(call("run", command="echo hi"), say("ok"))
+    session = await start()
+    await ask(session, "go")
+    await session.close()
+    for path in session.task.folder.rglob("*"):
+        os.utime(path, (1, 1))
+    await start("002")
+    await until(lambda: not list(session.task.process_dir.glob("*.log")))
+    assert session.project.store.read("001").title == "go"

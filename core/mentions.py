@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from ..executors.files.sensitive import is_sensitive
 from ..executors.files.text import decode_text, printable, read_bytes
 from .errors import AgentError
 from .events import Attachment
@@ -65,9 +66,17 @@ def _existing(name: str, workspace: Path) -> Path | None:
         return None
     try:
         path = workspace / Path(name).expanduser()
-        return path if path.exists() else None
+        if not path.exists():
+            return None
     except (OSError, RuntimeError):  # a name too long, or ~nobody
         return None
+    # A mention needs no approval, so a link in a cloned repository must not disguise its target.
+    target = path.resolve()
+    inside = Path(os.path.normpath(path)).is_relative_to(workspace)
+    escapes = inside and not target.is_relative_to(workspace.resolve())
+    if escapes or (is_sensitive(target) and not is_sensitive(path)):
+        raise AgentError(f"{name} is a link to {target}. To send that, mention it by that path.")
+    return path
 
 
 def _folder(name: str, path: Path) -> Attachment:

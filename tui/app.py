@@ -112,6 +112,7 @@ class AgentApp(App[None], inherit_bindings=False):
         """End the app. `run_app` reports the error once the terminal is restored."""
         self.failure = self.failure or (error.error if isinstance(error, WorkerFailed) else error)
         self._return_code = 1
+        self.main.listening.set()  # it never will be, if the fault is in the first frame
         self._close_messages_no_wait()
 
     async def close_task(self) -> list[str]:

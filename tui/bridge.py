@@ -94,9 +94,10 @@ class Bridge:
         await self._session.close()
         return self._farewells + self._session.farewell()
 
-    async def send(self, draft: Draft) -> None:
-        """Send a message, with the files that it mentions."""
-        files = await asyncio.to_thread(attachments, draft.text, self.session.workspace)
+    async def send(self, draft: Draft, typed: str | None = None) -> None:
+        """Send a message, with the files mentioned in the part that the user typed."""
+        typed = draft.text if typed is None else typed
+        files = await asyncio.to_thread(attachments, typed, self.session.workspace)
         if draft.pastes:
             self._drafts[draft.whole] = draft
         self.submit(commands.Send(text=draft.whole, attachments=files))

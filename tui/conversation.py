@@ -78,7 +78,7 @@ class Conversation(Vertical):
         yield self.stage
         yield self.composer.completions
         yield self.activity
-        yield Horizontal(Static("›", id="mark"), self.composer, id="entry")
+        yield Horizontal(Static("❯", id="mark"), self.composer, id="entry")
 
     @property
     def _open(self) -> Bridge | None:

@@ -8,10 +8,9 @@ import select
 import signal
 import threading
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 from textual import _xterm_parser, constants, events
-from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
@@ -111,11 +110,11 @@ class TerminalDriver(LinuxDriver):
 
     def send_message(self, message: Message) -> None:
         """A turn of the loop sooner than Textual's own, which starts a task for each key."""
-        app = cast(App[Any], self._app)  # pyright: ignore[reportUnknownMemberType]
-        self._loop.call_soon_threadsafe(app.post_message, message)
+        self._loop.call_soon_threadsafe(self._app.post_message, message)
 
     def start_application_mode(self) -> None:
-        if self._drawing:  # a SIGCONT with no suspension before it
+        # A SIGCONT may come with no suspension before it, and an editor may end after the app.
+        if self._drawing or not self._app.is_running:
             return
         self._drawing = True
         super().start_application_mode()

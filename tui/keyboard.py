@@ -17,7 +17,7 @@ from textual.message_pump import MessagePump
 from textual.widgets import Input, TextArea
 
 QUIET = 0.4  # seconds without a key before something that the user did not open takes the focus
-PATIENCE = 1.0  # a widget that was removed with the key in its queue never reports back
+PATIENCE = 1.0  # seconds; a widget or app that closes with our call in its queue never answers
 
 Typed = events.Key | events.Paste
 
@@ -62,11 +62,9 @@ class Keyboard:
     async def _follow(self, path: list[MessagePump]) -> None:
         while self._app.screen_stack:
             if path:
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(PATIENCE):
-                        await drained(*path)
-                        # The key may have opened a screen, or asked for the focus to move.
-                        await drained(*self._app.screen_stack[-1:], self._app)
+                await drained(*path)
+                # The key may have opened a screen, or asked for the focus to move.
+                await drained(*self._app.screen_stack[-1:], self._app)
             if not self._waiting or not self._app.is_running:
                 return
             path = await self._send(self._waiting.popleft())
@@ -77,4 +75,6 @@ async def drained(*pumps: MessagePump) -> None:
     for pump in pumps:
         done = asyncio.Event()
         if pump.call_later(done.set):
-            await done.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(PATIENCE):
+                    await done.wait()

@@ -99,12 +99,16 @@ async def test_the_model_agent_and_mode_are_switched_and_shown(workspace, model)
 
 async def test_a_custom_command_is_offered_and_expanded(workspace, model):
     (places.config_dir() / "commands").mkdir(parents=True)
-    (places.config_dir() / "commands/greet.md").write_text("Say hello to $ARGUMENTS.")
+    (places.config_dir() / "commands/greet.md").write_text("Say hello to $ARGUMENTS. @key")
+    (workspace / "key").write_text("not asked for")
+    (workspace / "team").write_text("everyone")
     model.will(say("Hello."))
     async with open_app(model) as ui:
-        await ui.press(*"/gre", "tab", *"the team", "enter")
+        await ui.press(*"/gre", "tab", *"@team ", "enter")
         await ui.turns()
-    assert "Say hello to the team." in model.heard()
+    assert "Say hello to @team." in model.heard()
+    assert "everyone" in model.heard()
+    assert "not asked for" not in model.heard()
 
 
 async def test_export_never_overwrites_and_copy_says_what_it_knows(workspace, model, monkeypatch):

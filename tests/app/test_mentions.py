@@ -67,3 +67,14 @@ def test_what_cannot_be_attached_is_refused_with_the_reason(attached, workspace)
         with pytest.raises(AgentError, match=reason):
             attached(f"@{name}")
     assert attached("@big:7") == {"big:7-7": "line\n"}
+
+
+def test_a_link_cannot_disguise_a_secret_or_a_file_outside(attached, workspace, home):
+    (home / "diary").write_text("mine")
+    (workspace / ".env").write_text("KEY=1")
+    for name, target in (("out", home / "diary"), ("notes", ".env"), ("same", "a.py")):
+        (workspace / name).symlink_to(target)
+    for name in ("out", "out:1", "notes"):
+        with pytest.raises(AgentError, match="is a link to"):
+            attached(f"@{name}")
+    assert list(attached("@~/diary @.env @same")) == ["~/diary", ".env", "same"]

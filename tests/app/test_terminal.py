@@ -35,6 +35,8 @@ def test_a_whole_visit_from_type_ahead_to_the_exit_message(workspace, model):
         assert b"\x07" in re.sub(rb"\x1b\].*?\x07", b"", terminal.raw)
         terminal.send("y")
         terminal.sees("Made it.")
+        terminal.send("\x1b[200~/quit\r\n" + "\x1b[31mred\r\n" * 4999 + "\x1b[201~")
+        terminal.sees("❯ [Paste #1: 5,000 lines]")
         terminal.send("\x11")
         assert terminal.wait() == 0
         assert terminal.restored()
@@ -50,6 +52,19 @@ def test_a_signal_restores_the_terminal_and_ends_the_commands(workspace, model, 
         sleeper = start_sleeper(terminal, workspace)
         terminal.process.send_signal(number)
         assert terminal.wait() == 128 + number
+        assert terminal.restored()
+        assert not sleeper.is_running()
+
+
+def test_a_signal_while_the_editor_is_open_ends_both(workspace, model):
+    editor = "sh -c 'echo $$ > pid; echo editing; exec sleep 600'"
+    with app_in_terminal(model, env={"VISUAL": editor}) as terminal:
+        terminal.sees(READY)
+        terminal.send("\x07")
+        terminal.sees("editing")
+        sleeper = psutil.Process(int((workspace / "pid").read_text()))
+        terminal.process.terminate()
+        assert terminal.wait() == 128 + signal.SIGTERM
         assert terminal.restored()
         assert not sleeper.is_running()
 
@@ -106,11 +121,11 @@ def test_ctrl_z_and_the_editor_get_the_terminal_and_give_it_back(workspace, mode
         terminal.send("draft\x1a")
         terminal.sees("Stopped")
         terminal.send("fg\r")
-        terminal.sees(READY, "› draft")
+        terminal.sees(READY, "❯ draft")
         terminal.send("\x07")
         terminal.sees("in the editor")
         terminal.send("ed\r")
-        terminal.sees("› drafted")
+        terminal.sees("❯ drafted")
         terminal.send("\x11")
         terminal.sees("ended 0")
     styles = {
@@ -154,3 +169,12 @@ def test_the_status_line_warns_for_as_long_as_the_task_cannot_be_saved(workspace
         app.rlimit(psutil.RLIMIT_FSIZE, limits)
         terminal.send("second\r")
         terminal.until(lambda: "Two." in terminal.text and "NOT SAVED" not in terminal.text)
+
+
+def test_a_signal_before_the_first_frame_ends_the_app_too(workspace, model, home):
+    with app_in_terminal(model) as terminal:
+        terminal.until(lambda: b"\x1b[?1049h" in terminal.raw)
+        terminal.process.terminate()
+        assert terminal.wait() == 128 + signal.SIGTERM
+        assert terminal.restored()
+    assert not list(home.rglob("tasks/*"))

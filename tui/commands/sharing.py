@@ -6,7 +6,8 @@ import os
 from pathlib import Path
 from typing import Literal
 
-from textual.content import Content
+from rich.table import Column, Table
+from rich.text import Text
 
 from ...core.errors import AgentError
 from ...executors.files.atomic import write_atomic
@@ -14,7 +15,7 @@ from .. import clipboard
 from ..bridge import Bridge
 from ..dialogs.base import Sheet
 from ..status import dollars
-from ..text import plain
+from ..text import clean
 
 _FORMATS: dict[str, Literal["md", "html", "json"]] = {"md": "md", "html": "html", "json": "json"}
 
@@ -36,10 +37,11 @@ async def status(bridge: Bridge, _: str) -> None:
         "Cost": "unknown: set api.prices" if meter.cost is None else dollars(meter.cost),
         "Running": ", ".join(process.name for process in bridge.live) or "nothing",
     }
-    lines = [
-        plain(f"{name:<12}", "$text-muted") + plain(fact) for name, fact in facts.items() if fact
-    ]
-    await bridge.app.push_screen_wait(Sheet("Status", Content("\n").join(lines)))
+    table = Table.grid(Column(style="bold", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for name, fact in facts.items():
+        if fact:
+            table.add_row(name, Text(clean(fact)))
+    await bridge.app.push_screen_wait(Sheet("Status", table))
 
 
 async def copy(bridge: Bridge, what: str) -> None:

@@ -47,7 +47,9 @@ async def _quit(bridge: Bridge, _: str) -> None:
 
 
 async def _custom(name: str, bridge: Bridge, arguments: str) -> None:
-    await bridge.send(Draft(bridge.session.conventions.commands[name].expand(arguments)))
+    # The template may be a cloned repository's, so its own mentions attach nothing.
+    text = bridge.session.conventions.commands[name].expand(arguments)
+    await bridge.send(Draft(text), typed=arguments)
 
 
 BUILT_IN = (

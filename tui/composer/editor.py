@@ -34,6 +34,7 @@ class Composer(TextArea, inherit_bindings=False):
         background: $background;
         scrollbar-size-vertical: 1;
         & .text-area--placeholder { color: $text-muted; }
+        &:light .text-area--cursor { color: $background; background: $foreground; }
     }
     """
     BINDINGS = [

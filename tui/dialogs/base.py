@@ -2,6 +2,7 @@
 
 from typing import TypeVar
 
+from rich.table import Table
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
@@ -68,7 +69,7 @@ class Sheet(Dialog[None]):
 
     BINDINGS = [Binding("enter,q,f1", "cancel", show=False)]
 
-    def __init__(self, heading: str, body: Content | Widget) -> None:
+    def __init__(self, heading: str, body: Content | Table | Widget) -> None:
         super().__init__(heading, "↑↓ scroll · Esc close")
         self._body = body
         self.set_class(isinstance(body, Widget), "-large")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from textual.containers import Vertical
 from textual.content import Content
@@ -111,7 +111,7 @@ class Questions(Vertical):
         return bool(self.prompt and self._whole)
 
     def on_mount(self) -> None:
-        laid_out: Signal[Any] = self.screen.screen_layout_refresh_signal  # pyright: ignore[reportUnknownMemberType]
+        laid_out = cast(Signal[Any], self.screen.screen_layout_refresh_signal)  # pyright: ignore[reportUnknownMemberType]
         laid_out.subscribe(self, lambda _: self._fit())
 
     def on_descendant_focus(self) -> None:

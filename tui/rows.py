@@ -24,7 +24,7 @@ class Rows(ScrollView, can_focus=False, inherit_bindings=False):
         text-wrap: nowrap;
         text-overflow: ellipsis;
     }
-    *:focus > Rows > .rows--cursor { background: $primary 20%; text-style: bold; }
+    *:focus > Rows > .rows--cursor { background: $panel; text-style: bold; }
     """
 
     class Clicked(Message):

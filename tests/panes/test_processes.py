@@ -277,3 +277,17 @@ def test_output_selected_with_the_mouse_is_copied(workspace, model):
         terminal.send(f"\x1b[<0;{x};{y}M\x1b[<32;{x + 4};{y}M\x1b[<0;{x + 4};{y}m")
         copied = terminal.until(lambda: re.search(rb"\]52;c;(.+?)\a", terminal.raw))
         assert base64.b64decode(copied[1]) == b"two t"
+
+
+async def test_the_key_that_stops_typing_can_be_remapped(workspace, model, home):
+    config = home / "keys.toml"
+    config.write_text('[ui.keys]\n"processes.stop_typing" = "f9"\n')
+    async with open_app(model, config=config) as ui:
+        await start(ui, python(ECHO))
+        await prints(ui, "ready")
+        await ui.press("f2", "enter", LEAVE, ".")
+        await ui.sees("F9 leaves")
+        await ui.until_process("p1", "exited 0")
+        await ui.press("f9")
+        assert ui.app.focused is ui.app.main.processes
+    assert (workspace / "got").read_bytes() == b"\x1d."

@@ -99,6 +99,7 @@ async def test_a_commands_screen_state_and_memory_are_those_of_the_moment(worksp
     (process,) = await until(session.supervisor.live)
     await until(lambda: process.output.tail(1) == ["stage one"] and len(process.samples) > 2)
     session.rename("midway")
+    await until(lambda: process.samples[-1].time > session.events[-1].time + 0.1)
     (workspace / "go").touch()
     await until(lambda: process.output.tail(1) == ["stage two"])
     session.submit(Signal(name="p1", action="kill"))

@@ -28,10 +28,12 @@ def banner_for(run: Run, terminal: Terminal, *, focused: bool, searching: bool) 
         share = 100 * terminal.top.offset // max(terminal.output.size, 1)
         more = f"{keys('earlier_match', 'later_match')} matches · " * (terminal.found is not None)
         return Banner(f"Log {share}% · {more}{keys('end')} returns")
+    if run.waiting and not terminal.listening:  # in a replay
+        return Banner("WAITING FOR A SECRET" if secret else "WAITING FOR INPUT", urgent=True)
     if run.waiting:
         state = "SECRET, yours to type" if secret else "WAITING FOR INPUT"
         way = keys("type") if focused else f"{key_for(terminal, 'app.processes')}, {keys('type')}"
-        return Banner(f"{state} · {way}" if terminal.listening else state, urgent=True)
+        return Banner(f"{state} · {way}", urgent=True)
     if terminal.is_cropped and focused:
         pan = keys("pan_left", "pan_right", "scroll_down", "scroll_up")
         return Banner(f"Cropped · {keys('zoom')} zooms · {pan} pan")

@@ -62,7 +62,7 @@ def state(run: Run, status: Status | None) -> Content:
 def load(run: Run, reading: Reading, width: int) -> Content:
     """Now for a live command, and at its peak for one that has ended."""
     if not reading.samples:
-        return Content.styled("CPU –  Memory –", MUTED)
+        return Content.styled("Not measured yet", MUTED)
     room = min((width - 26) // 2, 60)
     samples = list(reading.samples)
     if not run.alive:

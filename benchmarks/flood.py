@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 import psutil
+
 from agent_tui.executors.processes import Limits, Supervisor
 
 FLOOD = "seq 1 20000000"

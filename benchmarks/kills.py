@@ -8,11 +8,12 @@ from collections import Counter
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support import ask, kills
+from support.server import ScriptedModel
+
 from agent_tui.core.config.options import Options
 from agent_tui.core.project import Project
 from agent_tui.core.session import Session
-from support import ask, kills
-from support.server import ScriptedModel
 
 KILLS = 200
 KILLS_A_TASK = 10

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from terminal_bench import READY, scratch, verdict, wait
+
 from agent_tui.core import events as ev
 from agent_tui.core.tasks.log import encode
 from agent_tui.core.views import Diff
-from terminal_bench import READY, scratch, verdict, wait
 
 # isort: split
 from support import COMMAND

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import psutil
+
 from agent_tui.executors.processes import Supervisor
 
 ME = psutil.Process()

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
+from terminal_bench import READY, bare_app, scratch, verdict, wait
+
 from agent_tui.core.events import Event, Reply, TaskCreated, TurnEnded, TurnStarted, UserMessage
 from agent_tui.core.tasks.log import encode
-from terminal_bench import READY, bare_app, scratch, verdict, wait
 
 # isort: split
 from support.pty import Terminal, app_in_terminal

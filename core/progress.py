@@ -27,7 +27,7 @@ def progress_line(event: Event) -> str:
         case Note():
             line = f"  {_first(event.text)}"
         case Retry():
-            line = f"{event.reason} Trying again in {duration(event.seconds)}."
+            line = f"{event.reason.rstrip('.')}. Trying again in {duration(event.seconds)}."
         case Notice():
             line = event.text if event.level == "info" else f"{event.level}: {event.text}"
         case Compacted():

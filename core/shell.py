@@ -1,6 +1,7 @@
 """The user's own hand on the supervisor: `!command` and the keys of the process pane."""
 
 from ..executors.processes import Supervisor
+from .actions.commands import report_data
 from .commands import Signal
 from .events import Note
 from .runtime import Runtime
@@ -10,8 +11,9 @@ async def run_shell(runtime: Runtime, command: str, limit: int) -> None:
     process = await runtime.supervisor.start(command, cwd=runtime.workspace, owner="user")
     await process.finished()
     limit = min(limit, runtime.settings.program_execution.output_buffer_limit)
-    text = f"The user ran: {command}\n{process.report(limit).text}"
-    runtime.task.emit(Note(source="shell", text=text))
+    report = process.report(limit)
+    text = f"The user ran: {command}\n{report.text}"
+    runtime.task.emit(Note(source="shell", text=text, data=report_data(report, apart=False)))
 
 
 async def signal(supervisor: Supervisor, command: Signal) -> None:

@@ -2,8 +2,9 @@
 
 from collections import Counter
 
-from agent_tui.core import Agent, Chart, Context, Result, action
 from pydantic import BaseModel, Field
+
+from agent_tui.core import Agent, Chart, Context, Result, action
 
 
 class Census(BaseModel):

@@ -3,14 +3,15 @@ import sys
 from pathlib import Path
 
 import pytest
+from hypothesis import settings
+from support import Ran
+from support.server import ScriptedModel
+
 from agent_tui.cli.main import main
 from agent_tui.core.config.options import Options
 from agent_tui.core.config.places import config_dir
 from agent_tui.core.project import Project
 from agent_tui.core.session import Session
-from hypothesis import settings
-from support import Ran
-from support.server import ScriptedModel
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

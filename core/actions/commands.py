@@ -119,6 +119,7 @@ def report_data(report: Report, *, apart: bool) -> dict[str, Any]:
         "state": status.state,
         "exit_code": status.exit_code,
         "elapsed": round(status.elapsed, 2),
+        "remarks": report.remarks,
     }
     return data | {"stdout": report.output, "stderr": report.stderr} if apart else data
 

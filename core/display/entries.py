@@ -123,6 +123,7 @@ class Act(Entry):
     answer: Answered | None = None
     result: ActionResult | None = None
     process: ProcessChanged | None = None
+    followed: bool = False  # a later call shows what its command printed next
 
     @property
     def verb(self) -> str:
@@ -155,9 +156,12 @@ class Act(Entry):
 
     @property
     def output(self) -> str:
-        """What the model was told, less a first line that `facts` already gives."""
-        content = self.result.content if self.result else ""
-        return (content.partition("\n")[2] if self.reported else content).strip("\n")
+        """What the model was told. Of a report on a command, just what the command printed."""
+        if not (self.result and self.reported):
+            return self.result.content.strip("\n") if self.result else ""
+        rest = self.result.content.partition("\n")[2]
+        printed = rest.removeprefix(str(self.result.data.get("remarks", ""))).strip("\n")
+        return printed or (rest if self.state == "error" else "")
 
     @property
     def reported(self) -> str:

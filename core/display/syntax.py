@@ -1,5 +1,6 @@
 """Syntax colour as named roles, worked out a passage at a time and only when asked for."""
 
+import re
 from functools import cache, cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -73,6 +74,17 @@ def passages(lines: list[str], language: str) -> list[tuple[Passage, int]]:
         passage = Passage(window[: passage_length(window)], language)
         places += [(passage, index) for index in range(len(passage.lines))]
     return places
+
+
+def hunk_passages(lines: list[str], language: str) -> list[tuple[Passage, int]]:
+    """A hunk may start inside a docstring, whose end a lexer would take for a string's start."""
+    quoted = [i for i, line in enumerate(lines) if line.count('"""') % 2]
+    first = quoted[0] if quoted else 0
+    before = lines[first].rstrip().removesuffix('"""') if quoted else '"""'
+    lead = (before.strip() or "".join(lines[max(first - 1, 0) : first])).rstrip()
+    if '"""' in before or re.search(r"[=(,]\s*[rbf]*$|:$", lead) or not (first or before.strip()):
+        return passages(lines, language)
+    return passages(['"""', *lines], language)[1:]
 
 
 def passage_length(lines: list[str]) -> int:

@@ -169,7 +169,9 @@ class Policy:
             if not self._boundary.inside(path):
                 case.questions.append((f"{path} is outside the workspace.", rule))
             elif not trusted:
-                case.questions.append((f"It changes {name}.", rule))
+                case.questions.append(
+                    (f"It {'changes' if os.path.lexists(path) else 'creates'} {name}.", rule)
+                )
 
     def _guard(self, case: _Case, path: Path) -> None:
         case.deny(self._denied.path("write", path))

@@ -97,7 +97,7 @@ class Markers(Protocol):
                 answered = [(call, results[call.id]) for call in entry.calls if call.id in results]
                 if text := "\n".join(map(_framed, _results(answered, origins))):
                     messages.append(Message("user", text))
-            elif isinstance(entry, Note) and "process" in entry.data:
+            elif isinstance(entry, Note) and entry.source == "process" and entry.data:
                 news = _reports([(entry.data, entry.text)], origins, entry.id, {})
                 messages.append(Message("user", "\n".join(map(_framed, news))))
             elif isinstance(entry, Note) and entry.source == "protocol":
@@ -195,10 +195,8 @@ def _streams(data: Json, text: str) -> Json:
 
 def _remarks(data: Json, text: str) -> str:
     """What the supervisor says beside the output: why it has not ended, or who ended it."""
-    for stream in ("stderr", "stdout"):
-        if output := (data.get(stream) or "").rstrip():
-            text = text.rpartition(output)[0] or text
-    return " ".join(text.removeprefix(f"{data['process']}: ").split())[:600]
+    headline = text.partition("\n")[0].removeprefix(f"{data['process']}: ")
+    return " ".join(f"{headline}. {data.get('remarks', '')}".split())
 
 
 def _program(data: Json, text: str) -> Json:

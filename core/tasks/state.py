@@ -67,7 +67,7 @@ class TaskState:
                 self._calls.pop((thread, event.call), None)
             case UserMessage():
                 self.queued.pop(event.id, None)
-                self.title = self.title or " ".join(event.text[:400].split())[:60]
+                self.title = self.title or _title(event.text)
             case Queued():
                 self.queued[event.id] = event
             case Forgotten():
@@ -145,6 +145,13 @@ class TaskState:
                 why = "agent-tui stopped before this turn ended."
                 ends.append(TurnEnded(thread=thread, outcome="interrupted", text=why))
         return ends
+
+
+def _title(request: str) -> str:
+    """Its start, cut between words where it has them."""
+    text = " ".join(request[:400].split())
+    words = text[:60].rpartition(" ")[0]
+    return text if len(text) <= 60 else f"{words if len(words) > 30 else text[:59]}…"
 
 
 def _gone(process: ProcessChanged) -> dict[str, object]:

@@ -66,6 +66,7 @@ class Fold:
         self._questions: dict[str, ev.Question] = {}
         self._calls: dict[str, Act] = {}
         self._processes: dict[str, Act] = {}  # by key
+        self._named: dict[object, Act] = {}  # the newest of each name
         self._plans: dict[str, Plan] = {}  # those of this turn
         self._changes: list[ev.FileChange] = []  # likewise
         self._worked = False
@@ -88,6 +89,9 @@ class Fold:
                 act.text = act.text if act.started else event.title or act.text
                 act.result = event
                 del lane.acts[event.call]
+                if run := event.name == "process" and self._named.get(event.data.get("process")):
+                    run.followed = True
+                    run.touch()
             case "user":
                 request = Request(time=event.time, text=event.text, attachments=event.attachments)
                 self._requests[event.id] = self._add(lane, request)
@@ -213,7 +217,7 @@ class Fold:
                 name = {"user": "!", "system": "check"}.get(event.owner, "run")
                 act = self._add(lane, Act(time=event.time, text=event.command, name=name))
                 act.started = True
-            self._processes[event.key] = act
+            self._processes[event.key] = self._named[event.name] = act
         act.process = event
         act.touch()
 
@@ -223,7 +227,7 @@ class Fold:
             _, found, report = note.text.partition(f"{act.text}\n")
             if found and act.name == "!" and not act.result:
                 act.result = ev.ActionResult(
-                    time=note.time, call="", name="!", status="ok", content=report
+                    time=note.time, call="", name="!", status="ok", content=report, data=note.data
                 )
                 act.touch()
                 return True

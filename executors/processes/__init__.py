@@ -4,7 +4,7 @@ from .launcher import abilities
 from .output import Output
 from .patterns import Until
 from .process import Process
-from .recording import Recording, export_recording, import_recording, prune_logs
+from .recording import Recording, export_recording, import_recording, output_times, prune_logs
 from .service import Service
 from .status import Actor, Child, Limits, Report, Sample, Screen, State, Status
 from .supervisor import Supervisor
@@ -27,5 +27,6 @@ __all__ = [
     "abilities",
     "export_recording",
     "import_recording",
+    "output_times",
     "prune_logs",
 ]

@@ -63,7 +63,7 @@ class Briefing:
         self._notes, self._urgent, self.reported = [], None, time.monotonic()
         text = f"{heading}\n{output.rstrip()}".rstrip()
         out, err = [each.take(limit, final=final) for each in self._apart] or (output, "")
-        return Report(name, status, out, err, text)
+        return Report(name, status, out, err, text, heading.partition("\n")[2])
 
     def _news(self, room: int, final: bool) -> str:
         output = self._output

@@ -46,7 +46,16 @@ class Emulator:
             lines.append(line + _RESET if style else line)
         lines += [""] * (rows - len(lines))
         cursor = terminal.cursor if terminal.mode(25) else None
-        return Screen(lines, cursor, terminal.mode(1), terminal.mode(2004))
+        long = (y for y, line in enumerate(lines) if len(line) * 2 >= self.size[0] - 1)
+        wrapped = frozenset(filter(self._wraps, long))
+        return Screen(lines, cursor, terminal.mode(1), terminal.mode(2004), wrapped)
+
+    def _wraps(self, y: int) -> bool:
+        ffi, lib = library().ffi, library().lib
+        row, wraps = ffi.new("GhosttyRow*"), ffi.new("bool*")
+        lib.ghostty_grid_ref_row(self._terminal.ref(0, y), row)
+        lib.ghostty_row_get(row[0], lib.GHOSTTY_ROW_DATA_WRAP, wraps)
+        return wraps[0]
 
     def _format(self) -> str:
         """The whole screen in one call: asking cell by cell is fifty times slower."""

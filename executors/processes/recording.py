@@ -159,6 +159,16 @@ class Recording:
         return self._output[1]
 
 
+def output_times(log_dir: Path, key: str) -> list[float]:
+    """The moments at which a command wrote output, read without parsing the whole index."""
+    try:
+        index = (log_dir / f"{_checked(key)}.idx").read_bytes()
+    except (AgentError, OSError):
+        return []
+    sizes = rb'(?m)^\{"time":([0-9]{1,12}(?:\.[0-9]+)?),"size":'
+    return sorted(map(float, re.findall(sizes, index)))
+
+
 def export_recording(log_dir: Path, key: str, mask: Callable[[bytes], bytes]) -> dict[str, Any]:
     """The head and tail of the output and a thinned index, as JSON, with secrets masked."""
     recording = Recording(log_dir, key)

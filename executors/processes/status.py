@@ -72,6 +72,7 @@ class Report:
     output: str
     stderr: str
     text: str
+    remarks: str = ""  # the lines of `text` between the first and the output
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +81,7 @@ class Screen:
     cursor: tuple[int, int] | None = None  # x, y
     application_cursor: bool = False
     bracketed_paste: bool = False
+    wrapped: frozenset[int] = frozenset()  # the rows whose line goes on in the next
 
 
 def amount(size: float) -> str:

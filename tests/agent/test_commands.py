@@ -1,9 +1,10 @@
 """The loop and the supervisor together."""
 
 import pytest
-from agent_tui.core.commands import Interrupt, Send, Shell, Signal, Type
 from support import ask, gone, of, until
 from support.server import call, say
+
+from agent_tui.core.commands import Interrupt, Send, Shell, Signal, Type
 
 QUICK = "[program_execution]\nfeedback_check_interval = 0.2\n"
 HOLD = "until [ -e go ]; do sleep 0.02; done; echo released"

@@ -1,8 +1,9 @@
 import json
 
-from agent_tui.core.commands import Compact
 from support import ask, of, write
 from support.server import call, error, reply, say
+
+from agent_tui.core.commands import Compact
 
 SMALL = "context_window = 8192\n"
 

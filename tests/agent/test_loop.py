@@ -2,9 +2,10 @@ import json
 import threading
 
 import pytest
-from agent_tui.core.commands import Answer, Interrupt, Send, TakeBack
 from support import ask, of, until, write
 from support.server import Stream, call, chunk, error, reply, say, stall
+
+from agent_tui.core.commands import Answer, Interrupt, Send, TakeBack
 
 
 async def test_the_agent_writes_edits_runs_and_reports(start, model, workspace):

@@ -2,6 +2,10 @@ import asyncio
 import runpy
 
 import pytest
+from pydantic import BaseModel
+from support import ROOT, until, write
+from support.server import call, error, say, stall
+
 from agent_tui.core import (
     Agent,
     AgentError,
@@ -15,9 +19,6 @@ from agent_tui.core import (
     Until,
     action,
 )
-from pydantic import BaseModel
-from support import ROOT, until, write
-from support.server import call, error, say, stall
 
 pytestmark = pytest.mark.usefixtures("workspace", "configure")
 

@@ -3,9 +3,10 @@ import subprocess
 import threading
 
 import pytest
-from agent_tui.core.commands import Answer, Interrupt, Plan, RunWorkflow, Send
 from support import COMMAND, ask, of, until, write
 from support.server import Stream, call, chunk, error, say, stall
+
+from agent_tui.core.commands import Answer, Interrupt, Plan, RunWorkflow, Send
 
 
 def step(number, agent="coder", rely=()):

@@ -1,6 +1,7 @@
-from agent_tui.core.config import places
 from support.app import open_app
 from support.server import call, reply, say, stall
+
+from agent_tui.core.config import places
 
 
 def write(path, content):

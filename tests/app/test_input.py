@@ -3,15 +3,16 @@
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from textual import events
+
 from agent_tui.core.errors import UsageError
 from agent_tui.tui import keys
 from agent_tui.tui.composer.draft import Draft
 from agent_tui.tui.composer.history import MAX_ENTRIES, History
 from agent_tui.tui.driver import InputParser
 from agent_tui.tui.menu import rank
-from hypothesis import given
-from hypothesis import strategies as st
-from textual import events
 
 
 def parsed(*reads):

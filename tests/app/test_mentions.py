@@ -2,6 +2,7 @@ import base64
 import os
 
 import pytest
+
 from agent_tui.core.errors import AgentError
 from agent_tui.core.mentions import MAX_CHARACTERS, MAX_IMAGE_BYTES, attachments
 

@@ -1,9 +1,10 @@
 import json
 
-from agent_tui.core.config.options import Options
-from agent_tui.core.project import Project
 from support.app import open_app
 from support.server import call, error, say
+
+from agent_tui.core.config.options import Options
+from agent_tui.core.project import Project
 
 
 async def test_a_change_is_shown_and_made_only_once_it_is_approved(workspace, model):

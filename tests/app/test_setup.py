@@ -3,11 +3,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from agent_tui.core.config import places
-from agent_tui.core.errors import UsageError
 from support import ROOT
 from support.app import open_app
 from support.server import call, error, say
+
+from agent_tui.core.config import places
+from agent_tui.core.errors import UsageError
 
 MB = 2**20
 WEIGHTS = b"GGUF".ljust(2 * MB)

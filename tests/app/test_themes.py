@@ -1,9 +1,10 @@
 import pytest
+from support.app import open_app
+from textual.color import Color
+
 from agent_tui import themes
 from agent_tui.core.config import places
 from agent_tui.core.errors import UsageError
-from support.app import open_app
-from textual.color import Color
 
 BUILT_IN = themes.find(places.config_dir() / "none")
 

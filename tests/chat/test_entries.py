@@ -2,11 +2,12 @@
 
 import time
 
-from agent_tui.core import events as ev
-from agent_tui.core.views import Diff
 from support import until
 from support.chat import chat
 from support.story import DIFF, act, process, story
+
+from agent_tui.core import events as ev
+from agent_tui.core.views import Diff
 
 TALL = (90, 100)
 

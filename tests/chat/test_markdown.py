@@ -1,10 +1,11 @@
 import pytest
-from agent_tui.tui.chat.markdown import Markdown
-from agent_tui.tui.views.rows import text_of
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from support.story import ANSWER
+
+from agent_tui.tui.chat.markdown import Markdown
+from agent_tui.tui.views.rows import text_of
 
 PARTS = ["```", "```py", "~~~", "\n", "\n", "\n\n", "- ", "1. ", "> ", "# ", "  ", "|", "|-|", "*"]
 PARTS += ["word ", "中文", "`", "\r\n", "\t", "\x1b[1m", "a\n" * 45, "long " * 500]

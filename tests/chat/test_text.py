@@ -3,11 +3,12 @@ import sys
 import unicodedata
 
 import pytest
-from agent_tui.tui.clipboard import copy
-from agent_tui.tui.text import clean, count, duration, plain, size, visible
 from hypothesis import given
 from hypothesis import strategies as st
 from textual.app import App
+
+from agent_tui.tui.clipboard import copy
+from agent_tui.tui.text import clean, count, duration, plain, size, visible
 
 NASTY = st.text(st.sampled_from("\x1b[]P\\\x07\x9b\x9d\x9c0;m \r\n\t\x00\u202e\ud800a中"))
 

@@ -2,12 +2,13 @@
 
 import asyncio
 
-from agent_tui.core import events as ev
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.chat import chat
 from support.story import ANSWER, act, story
 from textual import events as raw
+
+from agent_tui.core import events as ev
 
 
 def talk(turns):

@@ -1,13 +1,15 @@
 import pytest
-from agent_tui.core.views import Chart, Checklist, Code, Diff, Item, Table, Text, Tree
-from agent_tui.tui.views import ViewPane
-from agent_tui.tui.views.draw import view_rows
-from agent_tui.tui.views.rows import text_of, wrap
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from support.chat import staged
 from support.story import DIFF
+
+from agent_tui.core.display.syntax import hunk_passages
+from agent_tui.core.views import Chart, Checklist, Code, Diff, Item, Table, Text, Tree
+from agent_tui.tui.views import ViewPane
+from agent_tui.tui.views.draw import view_rows
+from agent_tui.tui.views.rows import text_of, wrap
 
 WORDS = st.text(st.sampled_from("ab  \n\t中文。/+-@é\u0301😀\x1b\r"), max_size=60)
 LISTS = st.lists(WORDS, max_size=4)
@@ -107,3 +109,12 @@ async def test_a_pane_scrolls_and_starts_each_new_view_at_the_top(theme):
         app.widget.show(Code(code=code + "\nend", language="py"))
         await app.shows("   1 x = 1\n")
         assert app.strips()[0] != before[0]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [["    More words.", "", '    """'], ['    The end."""'], ["def f():", '    """', '    """']],
+)
+def test_code_after_a_docstring_is_coloured_as_code_wherever_the_hunk_starts(before):
+    passage, index = hunk_passages([*before, "    return 1"], "a.py")[-1]
+    assert ("return", "keyword") in passage.spans[index]

@@ -2,9 +2,10 @@ import ast
 import subprocess
 import sys
 
-import agent_tui.core
 import pytest
 from support import ROOT
+
+import agent_tui.core
 
 MAY_IMPORT = {
     "cli": {"tui", "core", "executors"},

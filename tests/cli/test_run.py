@@ -157,3 +157,11 @@ def test_an_isolated_task_has_its_own_branch_and_returns_to_it(cli, model, works
     cli("run", "--yes", "--task", "001", "again")
     assert model.results()[-1].endswith("agent-tui/001\na\nb")
     assert not (workspace / "b.txt").exists()
+
+
+def test_a_replay_shows_what_a_command_printed_and_not_the_advice_to_the_model(cli, model):
+    model.will(call("run", command="read -p 'Name? ' n"), say("ok"))
+    cli("run", "--yes", "go")
+    shown = cli("replay", "001", "--plain").out
+    assert ("process tool" in model.results()[0], "process tool" in shown) == (True, False)
+    assert "\n    Name?" in shown

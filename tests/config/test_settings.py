@@ -2,12 +2,13 @@ import re
 
 import pytest
 import tomli
+from support import ROOT, write
+from support.server import ScriptedModel, call, say
+
 from agent_tui.core.config.options import Options
 from agent_tui.core.config.settings import McpServer, Settings
 from agent_tui.core.errors import UsageError
 from agent_tui.core.project import Project
-from support import ROOT, write
-from support.server import ScriptedModel, call, say
 
 
 @pytest.fixture

@@ -9,6 +9,11 @@ from html.parser import HTMLParser
 from itertools import pairwise
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from support.story import act, process, story
+
 from agent_tui.core import events as ev
 from agent_tui.core import views
 from agent_tui.core.errors import UsageError
@@ -17,10 +22,6 @@ from agent_tui.core.tasks.export.mask import Mask
 from agent_tui.core.tasks.log import encode
 from agent_tui.core.tasks.store import Saved, TaskStore
 from agent_tui.executors.processes import Recording, Supervisor
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
-from support.story import act, process, story
 
 KEY = "sk-made-up-0123456789abcdefghij"
 HOSTILE = (

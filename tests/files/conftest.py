@@ -1,4 +1,5 @@
 import pytest
+
 from agent_tui.core.actions.base import CallContext
 from agent_tui.core.actions.files import FILE_ACTIONS
 from agent_tui.core.config.settings import Settings

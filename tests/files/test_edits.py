@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import pytest
-from agent_tui.core.errors import AgentError
-from agent_tui.executors.files import edits, text
 from hypothesis import given
 from hypothesis import strategies as st
+
+from agent_tui.core.errors import AgentError
+from agent_tui.executors.files import edits, text
 
 
 async def edit(tools, data, old, new, **options):

@@ -6,13 +6,14 @@ import subprocess
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import until
+
 from agent_tui.core.actions.files import FILE_ACTIONS
 from agent_tui.core.errors import AgentError
 from agent_tui.executors.files import diffs, globs, search, text
 from agent_tui.executors.files.ignore import Ignore, list_files
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from support import until
 
 
 def fill(folder, files):

@@ -2,9 +2,10 @@ import json
 import re
 
 import pytest
-from agent_tui.core import AgentError, AutoCoder
 from support import SHARED, write
 from support.server import say
+
+from agent_tui.core import AgentError, AutoCoder
 
 SAMPLES = SHARED / "agent-coder"
 PROMPT = "My own prompt, with {cwd} and {braces}.\n"

@@ -2,10 +2,11 @@ import socket
 from pathlib import Path
 
 import pytest
+from support.server import ScriptedModel
+
 from agent_tui.core.config.settings import Settings
 from agent_tui.core.models.client import Client
 from agent_tui.core.models.messages import Message, Tool
-from support.server import ScriptedModel
 
 TOOLS = [Tool("ls", "List a folder.", {"type": "object", "properties": {}})]
 

@@ -3,10 +3,11 @@ import json
 import threading
 
 import pytest
-from agent_tui.core.events import Call, Reply
-from agent_tui.core.models.messages import Message
 from support import SHARED, until
 from support.server import Http, Stream, chunk, reply, say
+
+from agent_tui.core.events import Call, Reply
+from agent_tui.core.models.messages import Message
 
 DONE = b"data: [DONE]\n\n"
 RECORDINGS = SHARED / "streams" / "chat"

@@ -1,8 +1,9 @@
 from pathlib import Path
 
+from support.server import call, error, say
+
 from agent_tui.cli.doctor import doctor
 from agent_tui.core.config.settings import Settings
-from support.server import call, error, say
 
 
 def settings(model, /, **api):

@@ -7,10 +7,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from support import until
+
 from agent_tui.core.config import places
 from agent_tui.core.errors import AgentError, UsageError
 from agent_tui.core.models.embedded import Download, download, missing
-from support import until
 
 pytestmark = pytest.mark.usefixtures("llama")
 

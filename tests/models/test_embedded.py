@@ -2,13 +2,14 @@ import asyncio
 
 import psutil
 import pytest
+from support import until
+
 from agent_tui.core.config.settings import ModelSettings, Settings
 from agent_tui.core.models.endpoints import resolve
 from agent_tui.core.models.errors import ModelError
 from agent_tui.core.models.messages import Message
 from agent_tui.core.models.setup import try_out
 from agent_tui.executors.processes import Supervisor
-from support import until
 
 pytestmark = pytest.mark.usefixtures("llama")
 

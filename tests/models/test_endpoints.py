@@ -2,11 +2,12 @@ import subprocess
 import sys
 
 import pytest
+from support.server import Http, error, say
+
 from agent_tui.core.config.settings import Settings
 from agent_tui.core.errors import UsageError
 from agent_tui.core.models.endpoints import NotConfigured, key_variables, resolve, secrets
 from agent_tui.core.models.errors import ModelError
-from support.server import Http, error, say
 
 OPENAI = "https://api.openai.com/v1"
 ELSEWHERE = "https://elsewhere.example/v1"

@@ -4,11 +4,12 @@ import itertools
 import time
 
 import pytest
+from support import SHARED, until
+from support.server import Http, Stream, chunk, error, reply, say, stall
+
 from agent_tui.core.events import Call
 from agent_tui.core.models.errors import ModelError, Overflow
 from agent_tui.core.models.messages import Message
-from support import SHARED, until
-from support.server import Http, Stream, chunk, error, reply, say, stall
 
 NOW = {"Retry-After": "0"}
 KEY = "sk-very-private"

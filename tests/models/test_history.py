@@ -2,14 +2,15 @@ import itertools
 import json
 import re
 
+from hypothesis import given
+from hypothesis import strategies as st
+from support.server import say
+
 from agent_tui.core.events import Call, Native
 from agent_tui.core.models import chat, responses
 from agent_tui.core.models.dialect import Dialect
 from agent_tui.core.models.history import UNANSWERED, repair
 from agent_tui.core.models.messages import Message
-from hypothesis import given
-from hypothesis import strategies as st
-from support.server import say
 
 texts = st.sampled_from(["", " \n", "words", "中\ud83d"])
 ids = st.sampled_from(["", "a", "b", "call_0", "abcdefghi"])

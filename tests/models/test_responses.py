@@ -1,11 +1,12 @@
 import json
 
 import pytest
+from support import SHARED
+from support.server import Stream, error, say
+
 from agent_tui.core.events import Call
 from agent_tui.core.models.errors import ModelError, Overflow
 from agent_tui.core.models.messages import Message
-from support import SHARED
-from support.server import Stream, error, say
 
 RECORDINGS = SHARED / "streams" / "responses"
 recorded = pytest.mark.skipif(not RECORDINGS.exists(), reason="the recordings are absent")

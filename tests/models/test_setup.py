@@ -2,13 +2,14 @@ import stat
 
 import pytest
 import tomli
+from support.server import call, error, say
+
 from agent_tui.core.config import places
 from agent_tui.core.config.settings import ModelSettings, Settings
 from agent_tui.core.errors import UsageError
 from agent_tui.core.models.endpoints import resolve
 from agent_tui.core.models.errors import ModelError
 from agent_tui.core.models.setup import discover, models_at, save, try_out
-from support.server import call, error, say
 
 
 async def test_keys_and_running_servers_are_offered(model, other, dead_url, monkeypatch):

@@ -4,11 +4,12 @@ import subprocess
 import threading
 
 import pytest
-from agent_tui.tui.files.workspace import PAGE
 from support.app import open_app
 from support.pty import app_in_terminal
 from support.server import call, say
 from watchfiles import _rust_notify
+
+from agent_tui.tui.files.workspace import PAGE
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 

@@ -1,9 +1,10 @@
 import pytest
-from agent_tui.tui.processes.ansi import paint
-from agent_tui.tui.processes.keys import encode_key, encode_paste
 from rich.style import Style
 from textual._xterm_parser import XTermParser
 from textual.events import Key
+
+from agent_tui.tui.processes.ansi import paint
+from agent_tui.tui.processes.keys import encode_key, encode_paste
 
 CONTROLS = [chr(code) for code in range(32) if code not in (8, 27)]
 SEQUENCES = ["[A", "[B", "[C", "[D", "[H", "[F", "[2~", "[3~", "[5~", "[6~", "[Z", "OP", "OS"]

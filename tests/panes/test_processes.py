@@ -3,10 +3,11 @@ import base64
 import re
 import shlex
 
-from agent_tui.tui.processes import ProcessPane
 from support.app import open_app
 from support.pty import app_in_terminal
 from support.server import call, say
+
+from agent_tui.tui.processes import ProcessPane
 
 LEAVE = "ctrl+right_square_bracket"
 # Prints every byte that it is sent, until it gets a full stop.
@@ -291,3 +292,15 @@ async def test_the_key_that_stops_typing_can_be_remapped(workspace, model, home)
         await ui.press("f9")
         assert ui.app.focused is ui.app.main.processes
     assert (workspace / "got").read_bytes() == b"\x1d."
+
+
+async def test_a_long_line_is_broken_at_the_panes_width_only(workspace, model):
+    async with open_app(model) as ui:
+        await start(ui, python("print('=' * 80); print('x' * 100); print('end')"))
+        await prints(ui, "end")
+        terminal = ui.app.main.processes.terminal
+        width = terminal.size.width
+        assert width < 80
+        lines = ["=" * 80, "x" * 100, "end"]
+        rows = [line[i : i + width] for line in lines for i in range(0, len(line), width)]
+        assert terminal.text.split("\n") == rows

@@ -3,13 +3,14 @@
 import subprocess
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
 from agent_tui.core.actions.base import Proposal
 from agent_tui.core.config import places
 from agent_tui.core.config.settings import Permissions
 from agent_tui.core.errors import UsageError
 from agent_tui.core.permissions import Policy, shell
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 MODES = ["read-only", "ask", "accept-edits", "auto"]
 

@@ -1,4 +1,5 @@
 import pytest
+
 from agent_tui.executors.processes import Limits, Supervisor
 
 

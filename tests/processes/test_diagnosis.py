@@ -3,9 +3,10 @@ import shutil
 import socket
 
 import pytest
+from support import until
+
 from agent_tui.executors.errors import AgentError
 from agent_tui.executors.processes import Until, abilities
-from support import until
 
 needs_proc = pytest.mark.skipif(not abilities()["syscalls"], reason="needs /proc/PID/syscall")
 SERVER = (

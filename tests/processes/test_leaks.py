@@ -6,9 +6,10 @@ import sys
 
 import psutil
 import pytest
+from support import until
+
 from agent_tui.executors.errors import AgentError
 from agent_tui.executors.processes import abilities
-from support import until
 
 needs_subreaper = pytest.mark.skipif(not abilities()["subreaper"], reason="needs a subreaper")
 

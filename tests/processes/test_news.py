@@ -1,9 +1,10 @@
 import asyncio
 
 import pytest
+from support import until
+
 from agent_tui.executors.errors import AgentError
 from agent_tui.executors.processes import Until
-from support import until
 
 TICKER = "while :; do echo tick; sleep 0.02; done"
 

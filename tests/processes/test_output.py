@@ -4,11 +4,12 @@ import re
 import stat
 
 import pytest
-from agent_tui.executors.processes import Until, text
-from agent_tui.executors.processes.log import Log
 from hypothesis import given
 from hypothesis import strategies as st
 from support import until
+
+from agent_tui.executors.processes import Until, text
+from agent_tui.executors.processes.log import Log
 
 
 @pytest.mark.parametrize(

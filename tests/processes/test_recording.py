@@ -4,6 +4,8 @@ import os
 import time
 
 import pytest
+from support import until
+
 from agent_tui.executors.errors import AgentError
 from agent_tui.executors.processes import (
     Recording,
@@ -11,7 +13,6 @@ from agent_tui.executors.processes import (
     import_recording,
     prune_logs,
 )
-from support import until
 
 
 def mask(data):

@@ -2,8 +2,9 @@ import asyncio
 import os
 
 import pytest
-from agent_tui.executors.errors import AgentError
 from support import until
+
+from agent_tui.executors.errors import AgentError
 
 
 async def test_a_report_is_the_name_the_exit_status_and_the_output(run):

@@ -1,4 +1,7 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
 from agent_tui.core.events import (
     ActionResult,
     Delta,
@@ -11,8 +14,6 @@ from agent_tui.core.events import (
 )
 from agent_tui.tui.replay.player import Player
 from agent_tui.tui.replay.tape import LONGEST_WAIT, Tape
-from hypothesis import given
-from hypothesis import strategies as st
 
 
 class Audience:

@@ -1,14 +1,15 @@
 import re
 
+from support import until
+from support.app import open_app
+from support.server import call, say
+
 from agent_tui.core import events as ev
 from agent_tui.core.commands import Send, Shell, Signal
 from agent_tui.core.config.options import Options
 from agent_tui.core.project import Project
 from agent_tui.core.session import Session
 from agent_tui.tui.replay import ReplayScreen
-from support import until
-from support.app import open_app
-from support.server import call, say
 
 # Each stage lasts until the test lets it go on.
 STAGES = "printf 'stage %s' one; until [ -e go ]; do sleep 0.05; done; printf '\\rstage %s' two"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
 from agent_tui.core.commands import Send
 
 ROOT = Path(__file__).resolve().parents[2]

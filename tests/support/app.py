@@ -10,10 +10,11 @@ import contextlib
 import time
 from pathlib import Path
 
-from agent_tui.core.config.options import Options
-from agent_tui.tui.app import AgentApp, Launch
 from textual import events
 from textual.keys import _character_to_key
+
+from agent_tui.core.config.options import Options
+from agent_tui.tui.app import AgentApp, Launch
 
 
 class Ui:

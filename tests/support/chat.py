@@ -2,9 +2,10 @@
 
 from contextlib import asynccontextmanager
 
-from agent_tui.tui.chat import Transcript
 from textual.app import App
 from textual.geometry import Region
+
+from agent_tui.tui.chat import Transcript
 
 from . import until
 

@@ -6,15 +6,16 @@ import signal
 import subprocess
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import COMMAND, ask, kills, of, until, write
+from support.server import call, reply, say, stall
+
 from agent_tui.core.commands import Send
 from agent_tui.core.errors import UsageError
 from agent_tui.core.events import Note, UserMessage
 from agent_tui.core.tasks.log import encode, parse
 from agent_tui.core.tasks.store import TaskBusy
-from hypothesis import given
-from hypothesis import strategies as st
-from support import COMMAND, ask, kills, of, until, write
-from support.server import call, reply, say, stall
 
 
 async def test_a_task_opens_whole_after_kills_at_seeded_moments(start, model, workspace):

@@ -4,9 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+from support.server import say
+
 from agent_tui.core.tasks.store import TaskStore
 from agent_tui.executors.processes import Recording
-from support.server import say
 
 FORMAT_1 = Path(__file__).with_name("format-1")
 

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from agent_tui.core.errors import AgentError
 from agent_tui.executors.worktrees import Isolation, isolate, merge_advice
 

@@ -8,13 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
+from support import until
+
 from agent_tui.core.actions.base import Proposal
 from agent_tui.core.config import places
 from agent_tui.core.config.settings import Undo
 from agent_tui.core.errors import AgentError
 from agent_tui.core.events import TaskCreated, TurnStarted, UserMessage
 from agent_tui.core.undo import Journal
-from support import until
 
 COMMAND = Proposal("", None, command="")
 PROJECT = r"""

@@ -181,7 +181,8 @@ class Look:
     def _output(self, act: Act, width: int, is_open: bool) -> list[Row]:
         text, process = act.output, act.process
         limit = SHELL_LINES if act.name == "!" else OUTPUT_LINES
-        if process and (process.alive or not act.result or process.time > act.result.time):
+        later = process and act.result and process.time > act.result.time and not act.followed
+        if process and (process.alive or not act.result or later):
             self._moving |= process.alive
             lines = self._tail(process, OPEN_OUTPUT_LINES if is_open else limit)
             text = "\n".join(lines) or text

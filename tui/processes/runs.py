@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from ...executors.processes import Output, Process, Recording, Sample, Status, Supervisor
 
 OPEN_RECORDINGS = 64
-_PRINTED = re.compile(rb'^\{"time":([0-9]{1,12}(?:\.[0-9]+)?),"size":', re.MULTILINE)
 
 
 @dataclass
@@ -90,12 +88,9 @@ class Runs:
 
     def printed(self, key: str) -> list[float]:
         """The moments at which a run wrote output. Far quicker than opening its recording."""
-        try:
-            index = self.log_dir / f"{key}.idx"
-            data = index.read_bytes() if re.fullmatch(r"[\w-]+", key) else b""
-        except OSError:
-            return []
-        return sorted(map(float, _PRINTED.findall(data)))
+        from ...executors.processes import output_times
+
+        return output_times(self.log_dir, key)
 
     async def reopen(self, keys: Collection[str]) -> None:
         """Read again those of these recordings that are open, since they are still growing."""

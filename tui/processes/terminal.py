@@ -207,7 +207,12 @@ class Terminal(Widget):
             strips += [_EMPTY] * (cursor.y + 1 - len(strips))
             line = strips[cursor.y].extend_cell_length(cursor.x + 1, base)
             strips[cursor.y] = _with_cursor(line, cursor.x)
-        return self._crop(strips, cursor) if self._full_screen else self._wrap(strips)
+        if self._full_screen:
+            return self._crop(strips, cursor)
+        # Lines that the terminal broke at its own width are broken at ours instead.
+        for y in sorted(screen.wrapped, reverse=True):
+            strips[y : y + 2] = [Strip.join(strips[y : y + 2])]
+        return self._wrap(strips)
 
     def _crop(self, strips: list[Strip], cursor: Offset | None) -> list[Strip]:
         """A full-screen program keeps its layout, so only a part of it may be in sight."""

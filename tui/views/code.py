@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import groupby
 
 from ...core.display.diff import DiffLine, parse_diff
-from ...core.display.syntax import Passage, passages
+from ...core.display.syntax import Passage, hunk_passages, passages
 from .rows import Row, Spans, chop, width_of
 
 Sanitiser = Callable[[str], str]
@@ -45,8 +45,8 @@ def _safe_line(line: str, safe: Sanitiser) -> str:
 
 
 def _hunk_rows(lines: list[DiffLine], path: str, width: int, digits: int) -> list[Row]:
-    old = iter(passages([line.text for line in lines if line.sign in ("-", " ")], path))
-    new = iter(passages([line.text for line in lines if line.sign in ("+", " ")], path))
+    old = iter(hunk_passages([line.text for line in lines if line.sign in ("-", " ")], path))
+    new = iter(hunk_passages([line.text for line in lines if line.sign in ("+", " ")], path))
     rows: list[Row] = []
     for line in lines:
         if not line.sign:

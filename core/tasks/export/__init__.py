@@ -26,9 +26,6 @@ def export(saved: Saved, format: str, secrets: Collection[str]) -> str:
     # Afresh, since the saved title may have been cut in the middle of a secret.
     state = TaskState(events)
     title = state.title or f"Task {saved.id}"
-    first = next((event.text for event in events if event.type == "user"), "")
-    if not state.choices.title and _cut_from(first, title):
-        title = f"{title.rpartition(' ')[0] or title}…"
     if format == "json":
         return to_json(saved, events, mask)
     if format == "md":
@@ -36,11 +33,6 @@ def export(saved: Saved, format: str, secrets: Collection[str]) -> str:
     from .page import to_html
 
     return to_html(title, saved.id, events, state.usage)
-
-
-def _cut_from(request: str, title: str) -> bool:
-    start = " ".join(request[:400].split())
-    return start != title and start.startswith(title)
 
 
 def plain(saved: Saved, secrets: Collection[str] = ()) -> str:

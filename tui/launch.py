@@ -53,7 +53,7 @@ async def _run(app: "AgentApp") -> int:
         await app.run_async()
     finally:
         farewell = await app.close_task()
-    _say(farewell)
+    _say([] if app.launch.banner else farewell)  # a demo's task is not there to resume
     if isinstance(app.failure, AgentError):
         raise app.failure
     if app.failure:

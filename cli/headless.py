@@ -2,16 +2,20 @@
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import signal
+import stat
 import sys
+import termios
 from argparse import Namespace
+from collections.abc import Callable
 from typing import BinaryIO
 
 from ..core import commands
 from ..core.config.options import Options
 from ..core.errors import UsageError
-from ..core.events import Event, TurnEnded
+from ..core.events import Event
 from ..core.progress import progress_line
 from ..core.project import Project
 from ..core.session import Session
@@ -19,25 +23,25 @@ from ..core.tasks.log import encode
 from ..core.text import clean, size
 from ..core.unattended import take_up
 from ..executors.files.text import decode_text
-from .output import complain, confirm, remark
+from .output import complain, confirm, remark, reserved_stdout
 
 MAX_PROMPT_BYTES = 10_000_000
 _CODES = {"done": 0, "failed": 1, "limit": 1, "interrupted": 130}
 
 
-def run(arguments: Namespace, options: Options, prompt: str) -> int:
+def run(arguments: Namespace, options: Options) -> int:
     project = load(options)
-    prompt = _standard_input() if prompt == "-" else prompt
+    words = [*filter(None, [arguments.request, *arguments.prompt])]
+    piped = _standard_input() if "-" in words[:1] + words[-1:] else _unread_input()
+    typed = " ".join(word for n, word in enumerate(words) if word != "-" or 0 < n < len(words) - 1)
     task = arguments.task
     if arguments.latest and (task := project.store.latest()) is None:
         raise UsageError(f"There is no task to continue in {project.store.root}. Leave out -c.")
     if arguments.fork:
         task = project.store.fork(task)
-    out = sys.stdout.buffer
-    # What a plugin prints must not land among the events or in the answer.
-    with contextlib.redirect_stdout(sys.stderr):
+    with reserved_stdout() as out:
         session = Session(project, task, attended=False)
-        return asyncio.run(_see_through(session, arguments, prompt, out))
+        return asyncio.run(_see_through(session, arguments, typed, piped, out))
 
 
 def load(options: Options) -> Project:
@@ -48,54 +52,57 @@ def load(options: Options) -> Project:
     return project
 
 
-async def _see_through(session: Session, arguments: Namespace, prompt: str, out: BinaryIO) -> int:
-    printer = _Printer(session, out, as_json=getattr(arguments, "json", False))
+async def _see_through(
+    session: Session, arguments: Namespace, typed: str, piped: str, out: BinaryIO
+) -> int:
     caught: list[int] = []
 
     def stop(number: int) -> None:
         caught.append(number)
         session.submit(commands.Interrupt())
 
+    # When nobody reads us any more, nobody would learn what the agent does.
+    printer = _Printer(out, lambda: stop(signal.SIGPIPE), as_json=getattr(arguments, "json", False))
     try:
         await _fetch_model(session, yes=arguments.yes)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                asyncio.get_running_loop().add_signal_handler(number, stop, number)
         session.subscribe(printer.show)
         printer.show(session.events[0])
         await session.start(begin=False)
-        _begin(session, arguments, prompt.strip() or session.first_request)
+        if not caught:
+            _begin(session, arguments, typed, piped)
         await session.idle()
     finally:
         await session.close()
-    ending = printer.ending or TurnEnded(outcome="interrupted")
+    ending = session.turns.ending
     if ending.outcome != "done" and ending.text:
         complain(ending.text)
     elif ending.text and not printer.as_json:
         printer.write(clean(ending.text + "\n").encode())
     for line in session.farewell():
         remark(line)
-    return 128 + caught[0] if caught else _CODES[ending.outcome]
+    return 128 + caught[0] if caught else 2 if ending.bad_input else _CODES[ending.outcome]
 
 
-def _begin(session: Session, arguments: Namespace, prompt: str) -> None:
+def _begin(session: Session, arguments: Namespace, typed: str, piped: str) -> None:
+    prompt = f"{typed}\n\n{piped}".strip() or session.first_request
     if workflow := getattr(arguments, "workflow", None):
         session.obey(commands.RunWorkflow(workflow=workflow, goal=prompt))
     elif getattr(arguments, "plan", False):
         session.obey(commands.Plan(goal=prompt))
     else:
-        take_up(session, prompt)
+        take_up(session, typed, piped)
 
 
 class _Printer:
-    def __init__(self, session: Session, out: BinaryIO, *, as_json: bool) -> None:
+    def __init__(self, out: BinaryIO, on_closed: Callable[[], None], *, as_json: bool) -> None:
         self.as_json = as_json
-        self.ending: TurnEnded | None = None
-        self._session = session
-        self._out = out
+        self._out: BinaryIO | None = out
+        self._on_closed = on_closed
 
     def show(self, event: Event) -> None:
-        if isinstance(event, TurnEnded) and not event.thread:
-            self.ending = event
         if self.as_json:
             self.write(encode(event))
         elif line := progress_line(event):
@@ -103,12 +110,12 @@ class _Printer:
 
     def write(self, data: bytes) -> None:
         try:
-            self._out.write(data)
-            self._out.flush()
+            if self._out:
+                self._out.write(data)
+                self._out.flush()
         except OSError:
-            # Nobody reads us any more, so nobody would learn what the agent does.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            self._session.submit(commands.Interrupt())
+            self._out = None
+            self._on_closed()
 
 
 async def _fetch_model(session: Session, *, yes: bool) -> None:
@@ -138,3 +145,13 @@ def _standard_input() -> str:
     if len(data) > MAX_PROMPT_BYTES:
         raise UsageError("The request is over 10 MB. Put it in a file, and name the file.")
     return decode_text(data, name="Standard input")
+
+
+def _unread_input() -> str:
+    """A script may leave a pipe open for ever, so input is read only when `-` asks for it."""
+    with contextlib.suppress(OSError, ValueError):
+        waiting = bytearray(4)
+        fcntl.ioctl(0, termios.FIONREAD, waiting)
+        if any(waiting) and stat.S_ISFIFO(os.fstat(0).st_mode):
+            complain("warning: standard input is not read. Add - after the request to send it.")
+    return ""

@@ -67,15 +67,15 @@ def _work(arguments: Namespace, options: Options) -> int:
         raise UsageError("--task and -c both choose the task. Give one of them.")
     if arguments.fork and arguments.task is None and not arguments.latest:
         raise UsageError("--fork needs a task to copy. Add --task ID or -c.")
-    prompt = " ".join(filter(None, [arguments.request, *arguments.prompt]))
     # agent-coder's flags had no `run`, and its users call them from scripts.
     if arguments.command == "run" or (arguments.request is not None and not os.isatty(0)):
         gc.set_threshold(50_000)  # imports make many objects and hardly any garbage
         from .headless import run
 
-        return run(arguments, options, prompt)
+        return run(arguments, options)
     from ..tui.launch import run_app
 
+    prompt = " ".join(filter(None, [arguments.request, *arguments.prompt]))
     return run_app(
         options, task=arguments.task, latest=arguments.latest, fork=arguments.fork, prompt=prompt
     )

@@ -2,7 +2,10 @@
 
 import contextlib
 import io
+import os
 import sys
+from collections.abc import Generator
+from typing import BinaryIO
 
 from ..core.errors import UsageError
 from ..core.text import clean
@@ -12,6 +15,23 @@ def prepare_streams() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # pyright: ignore[reportUnknownMemberType]
+
+
+@contextlib.contextmanager
+def reserved_stdout() -> Generator[BinaryIO]:
+    """Standard output for us alone. What plugins and their children print goes to stderr."""
+    if sys.stdout is not sys.__stdout__:  # our caller collects it
+        out = sys.stdout.buffer
+        with contextlib.redirect_stdout(sys.stderr):
+            yield out
+        return
+    out = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    try:
+        yield out
+    finally:
+        with contextlib.suppress(OSError):
+            out.close()
 
 
 def say(text: str) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import json
+import os
 import sys
 import tempfile
 import time
@@ -60,7 +61,8 @@ def export(arguments: Namespace, options: Options) -> int:
 
 
 def undo(arguments: Namespace, options: Options) -> int:
-    from ..core.opening import enter, journal_of, recover, restore
+    from ..core.opening import enter, recover, restore
+    from ..core.runtime import journal_of
     from ..core.tasks.task import Task
 
     project = load(options)
@@ -73,9 +75,10 @@ def undo(arguments: Namespace, options: Options) -> int:
         recover(task)
         task.subscribe(lambda event: complain(event.text) if event.type == "notice" else None)
         plan = await (journal.plan_redo() if arguments.redo else journal.plan_undo())
-        if unknown := set(arguments.keep) - {change.path for change in plan.changes}:
+        keep = {os.path.relpath(workspace / path, workspace) for path in arguments.keep}
+        if unknown := keep - {change.path for change in plan.changes}:
             raise UsageError(f"--keep: {min(unknown)} is not among the files that would change.")
-        changes = [change for change in plan.changes if change.path not in arguments.keep]
+        changes = [change for change in plan.changes if change.path not in keep]
         for change in changes:
             say(f"{'restore' if change.after else 'delete':8}{visible(change.path)}")
         for path, why in plan.skipped.items():
@@ -83,7 +86,7 @@ def undo(arguments: Namespace, options: Options) -> int:
         # Naming the task is consent enough for a script, since an undo can itself be undone.
         question = f"Change {plural(len(changes), 'file')}?"
         if changes and confirm(question, yes=arguments.yes or not sys.stdin.isatty()):
-            done = await restore(task, journal, plan, arguments.keep)
+            done = await restore(task, journal, plan, keep)
             changed = {change.path for change in done.changes} & {change.path for change in changes}
             back = project.command("undo", task.id, *([] if arguments.redo else ["--redo"]))
             say(f"Changed {plural(len(changed), 'file')}. To take that back: {back}")

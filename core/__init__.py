@@ -7,14 +7,14 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..executors.processes import Supervisor, Until
+    from ..executors.processes import Process, Report, Supervisor
     from .actions.base import Context, Result
     from .agents.plugins import action
     from .agents.profile import ModelCheck, Profile, Resource
     from .agents.registry import Registry
     from .api.agent import Agent
     from .api.memory import Memory, Msg
-    from .api.model import Model
+    from .api.model import Model, Response
     from .errors import AgentError
     from .events import Event, Question, Step
     from .legacy.autocoder import AutoCoder
@@ -35,30 +35,32 @@ __all__ = [
     "Model",
     "ModelCheck",
     "Msg",
+    "Process",
     "Profile",
     "Question",
     "Registry",
+    "Report",
     "Resource",
+    "Response",
     "Result",
     "Step",
     "Supervisor",
     "Table",
     "Text",
     "Tree",
-    "Until",
     "action",
 ]
 
 # Imported on first use, because the app draws its first frame before pydantic is loaded.
 _HOMES = {
-    "..executors.processes": "Supervisor Until",
+    "..executors.processes": "Process Report Supervisor",
     ".actions.base": "Context Result",
     ".agents.plugins": "action",
     ".agents.profile": "ModelCheck Profile Resource",
     ".agents.registry": "Registry",
     ".api.agent": "Agent",
     ".api.memory": "Memory Msg",
-    ".api.model": "Model",
+    ".api.model": "Model Response",
     ".errors": "AgentError",
     ".events": "Event Question Step",
     ".legacy.autocoder": "AutoCoder",

@@ -6,7 +6,7 @@ The log of these events is the only saved truth: the screen, the model's context
 
 import time
 import uuid
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -46,6 +46,8 @@ class Changed(Stamped):
     type: Literal["changed"] = "changed"
     title: str | None = None
     model: str | None = None
+    endpoint: str | None = None  # the base URL that the conversation goes to
+    check: str | None = None  # of --check; a reminder, never run from here
     agent: str | None = None
     mode: Mode | None = None
     folder: str | None = None  # the task's own working directory, with --isolate
@@ -302,7 +304,7 @@ class PlanChanged(Stamped):
         return Checklist(items=items)
 
 
-Event = Annotated[
+Event = (
     TaskCreated
     | Changed
     | UserMessage
@@ -324,6 +326,5 @@ Event = Annotated[
     | ProcessChanged
     | FilesChanged
     | ThreadStarted
-    | PlanChanged,
-    Field(discriminator="type"),
-]
+    | PlanChanged
+)

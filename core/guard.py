@@ -26,13 +26,16 @@ class Guard:
 
     def step(self, calls: Sequence[Call], results: Sequence[ActionResult]) -> str:
         """Returns a warning for the model, or raises when the turn should stop."""
-        if all(r.name == "process" and _is_live(r) for r in results):
-            return ""  # waiting on a command, or stepping through one, is progress
+        attending = all(r.name == "process" and _is_live(r) for r in results)
+        if attending and all(result.title.startswith("wait ") for result in results):
+            return ""
         asked = hash(tuple((call.name, call.arguments) for call in calls))
         # Each run of a command has a new name, which is no new result.
         self._steps.append((asked, hash(tuple(re.sub(r"^\S+: ", "", r.content) for r in results))))
         same = _repeats(list(self._steps))
-        if same >= STOP_AT or _repeats([asked for asked, _ in self._steps]) >= STOP_ANYWAY_AT:
+        # Stepping through a live program is the same call over and over, and is progress.
+        blind = not attending and _repeats([asked for asked, _ in self._steps]) >= STOP_ANYWAY_AT
+        if same >= STOP_AT or blind:
             raise AgentError(
                 f"Stopped: the model keeps repeating the same call ({calls[0].name}). Tell it what "
                 "to do differently, or choose another model."

@@ -6,14 +6,14 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from ..executors.processes import Process
 from .actions.base import CallContext
-from .actions.commands import report_data, still_running
+from .actions.commands import still_running
 from .actions.dispatch import Dispatcher
 from .agents.role import Role
+from .attention import Attention
 from .context.conversation import Conversation
 from .context.window import Window
-from .errors import AgentError
+from .errors import AgentError, UsageError
 from .events import (
     Call,
     Event,
@@ -40,6 +40,7 @@ _CUT_OFF = (
 class Ending(NamedTuple):
     outcome: Outcome
     text: str = ""
+    bad_input: bool = False  # it failed on the config, not on the work
 
 
 class Loop:
@@ -57,7 +58,8 @@ class Loop:
         self.compact_next: str | None = None  # a `/compact` that came in mid-turn
         self.close = runtime.task.subscribe(self.conversation.apply)
         self._runtime = runtime
-        self._dispatcher = Dispatcher(runtime, thread, self._working)
+        self.attention = Attention(runtime, thread)
+        self._dispatcher = Dispatcher(runtime, thread, self.attention.may_be_writing)
         self._guard = Guard()
         self._failed_checks = 0
 
@@ -65,9 +67,9 @@ class Loop:
         """Ask the model and carry out its calls until it has nothing more to do."""
         self._guard, self._failed_checks = Guard(), 0
         await self.role.prepare()
-        spent = self._spent()
+        self.attention.acted()
         for step in itertools.count():
-            if ending := await self._limit(step, self._spent() - spent):
+            if ending := await self._limit(step):
                 return ending
             await self._deliver_news()
             decoded = await self._ask_model()
@@ -91,11 +93,6 @@ class Loop:
         stamped = event.model_copy(update={"thread": self.thread}) if self.thread else event
         self._runtime.task.emit(stamped)
 
-    def hears(self, process: Process) -> bool:
-        """A command's news goes to the thread that started it, and afterwards to the main one."""
-        owner = process.tag.partition("/")[0]
-        return self.thread == (owner if owner in self._runtime.task.state.turns else "")
-
     def deliver_queued(self) -> None:
         for queued in self._queued():
             self.emit(UserMessage(id=queued.id, text=queued.text, attachments=queued.attachments))
@@ -107,9 +104,9 @@ class Loop:
             await runtime.task.sync()
             ending = await work()
         except AgentError as error:
-            ending = Ending("failed", str(error))
+            ending = Ending("failed", str(error), isinstance(error, UsageError))
         except asyncio.CancelledError:
-            await asyncio.gather(*(process.kill("user") for process in self._foreground()))
+            await asyncio.gather(*(each.kill("user") for each in self.attention.foreground()))
             raise
         except Exception as error:
             logger.exception("The turn failed")
@@ -125,8 +122,9 @@ class Loop:
                 self.emit(TurnEnded(outcome=ending.outcome, text=ending.text))
         return ending
 
-    async def _limit(self, step: int, tokens: int) -> Ending | None:
+    async def _limit(self, step: int) -> Ending | None:
         runtime, limits = self._runtime, self._runtime.settings.agent
+        tokens = runtime.spent - runtime.spent_before
         if limits.max_tokens and tokens >= limits.max_tokens:
             why = f"Stopped after {tokens:,} tokens. Raise --max-tokens or agent.max_tokens."
             return Ending("limit", why)
@@ -146,9 +144,8 @@ class Loop:
         await self._dispatcher.let_go()
         settings = self._runtime.settings.program_execution
         limit = min(self.window.result_limit(2), settings.output_buffer_limit)
-        for report in self._runtime.supervisor.take_news(limit, self.hears):
-            data = report_data(report, apart=self.role.markers)
-            self.emit(Note(source="process", text=report.text, data=data))
+        for note in self.attention.news(limit, apart=self.role.markers):
+            self.emit(note)
         self.deliver_queued()
         if (focus := self.compact_next) is not None:
             self.compact_next = None
@@ -159,12 +156,13 @@ class Loop:
             self.role.address(requests[-1])
         reply = await self.window.ask()
         reply = reply.model_copy(update={"agent": self.role.name})
-        decoded = self.role.setup().protocol.decode(reply, awaited=self._working())
+        decoded = self.role.setup().protocol.decode(reply, awaited=bool(self.attention.awaited()))
         self.emit(decoded.reply)
         return Decoded(decoded.reply, problem=_CUT_OFF) if reply.partial else decoded
 
     async def _act(self, calls: list[Call]) -> None:
         runtime, role = self._runtime, self.role
+        self.attention.acted()
         context = CallContext(
             workspace=runtime.workspace,
             supervisor=runtime.supervisor,
@@ -179,6 +177,7 @@ class Loop:
             cwd=runtime.cwd,
             pipes=runtime.project.legacy,
             markers=role.markers,
+            recorded=runtime.task.state.processes.values(),
         )
         results = await self._dispatcher.act(calls, role.actions, context, read_only=role.read_only)
         if warning := self._guard.step(calls, results):
@@ -186,6 +185,8 @@ class Loop:
 
     async def conclude(self, answer: str) -> Ending | None:
         """A final answer ends the turn, unless something is still to be heard or a check fails."""
+        for note in self.attention.answered():
+            self.emit(note)
         if await self._wait_for_news() or self._queued():
             return None
         goal = self.conversation.requests[-1].text if self.conversation.requests else ""
@@ -202,29 +203,11 @@ class Loop:
 
     async def _wait_for_news(self) -> bool:
         """While a foreground command works, wait for a reason to ask the model again."""
-        runtime = self._runtime
-        while not (runtime.supervisor.has_news(self.hears) or self._queued()):
-            if not self._working():
+        while not (self.attention.has_news() or self._queued()):
+            if not self.attention.awaited():
                 return False
-            await runtime.stirred.wait()
+            await self._runtime.stirred.wait()
         return True
 
     def _queued(self) -> list[Queued]:
         return [] if self.thread else list(self._runtime.task.state.queued.values())
-
-    def _foreground(self) -> list[Process]:
-        return [
-            process
-            for process in self._runtime.supervisor.live()
-            if process.owner == "model"
-            and self.hears(process)
-            and not (process.background or process.released)
-            and process.status.state in ("running", "waiting", "paused")
-        ]
-
-    def _working(self) -> bool:
-        return any(process.status.state == "running" for process in self._foreground())
-
-    def _spent(self) -> int:
-        usage = self._runtime.task.state.usage
-        return usage.input + usage.output

@@ -4,6 +4,7 @@ import base64
 import itertools
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from ..executors.files.sensitive import is_sensitive
@@ -30,15 +31,18 @@ _IMAGES = {
 }
 
 
-def attachments(text: str, workspace: Path) -> list[Attachment]:
-    """Read what `text` mentions. A word that names no file, such as @property, is only a word.
+def attachments(
+    text: str, workspace: Path, allowed: Callable[[Path], bool] = lambda _: True
+) -> list[Attachment]:
+    """Read what `text` mentions. A word that names no file, such as @property, is only a word,
+    and so is one whose file is not `allowed`.
 
     This blocks. It raises `AgentError` for a file that exists but cannot be attached.
     """
     found: dict[str, Attachment] = {}
     for match in _MENTION.finditer(text):
         word = match["bare"] or match["quoted"] + (match["lines"] or "")
-        if attachment := _attach(word, workspace):
+        if attachment := _attach(word, workspace, allowed):
             found[attachment.name] = attachment
             if len(found) > MAX_MENTIONS:
                 raise AgentError(f"A message can mention at most {MAX_MENTIONS} files.")
@@ -51,22 +55,24 @@ def attachments(text: str, workspace: Path) -> list[Attachment]:
     return list(found.values())
 
 
-def _attach(word: str, workspace: Path) -> Attachment | None:
+def _attach(word: str, workspace: Path, allowed: Callable[[Path], bool]) -> Attachment | None:
     for name in (word, word.rstrip(".,;:!?)]}'\"")):
-        if path := _existing(name, workspace):
+        if path := _existing(name, workspace, allowed):
             return _folder(name, path) if path.is_dir() else _file(name, path)
-        if (lines := _LINES.fullmatch(name)) and (path := _existing(lines["path"], workspace)):
+        if (lines := _LINES.fullmatch(name)) and (
+            path := _existing(lines["path"], workspace, allowed)
+        ):
             first = int(lines["first"])
             return _excerpt(lines["path"], path, first, int(lines["last"] or first))
     return None
 
 
-def _existing(name: str, workspace: Path) -> Path | None:
+def _existing(name: str, workspace: Path, allowed: Callable[[Path], bool]) -> Path | None:
     if not name.strip("./~"):
         return None
     try:
         path = workspace / Path(name).expanduser()
-        if not path.exists():
+        if not (path.exists() and allowed(path.resolve())):
             return None
     except (OSError, RuntimeError):  # a name too long, or ~nobody
         return None

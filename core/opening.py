@@ -1,15 +1,15 @@
 """What is settled when a task is opened: its model, its folder, its undo and its loose ends."""
 
-import hashlib
-import os
+import shlex
 from collections.abc import Collection
 from pathlib import Path
 
 from ..executors.processes import prune_logs
 from .agents.registry import Registry
+from .agents.role import Role
 from .config.places import workspace_dir
 from .errors import UsageError
-from .events import FilesChanged, Note, Notice
+from .events import Changed, FilesChanged, Note, Notice, new_id
 from .models.endpoints import resolve
 from .project import Project
 from .tasks.store import LOG, PROCESSES
@@ -28,14 +28,39 @@ def choose(project: Project, task: Task, registry: Registry) -> tuple[str | None
         known = any(profile.name == before.agent for profile in registry.profiles())
         agent = before.agent if known else agent
         task.warnings += [] if known else [f"The agent {before.agent} is gone, so {agent} goes on."]
-    if options.model or options.base_url or options.local or not before.model:
-        return options.model, agent
     try:
-        resolve(project.settings, before.model)
+        endpoint = resolve(project.settings, before.model)
     except UsageError as error:
-        task.warnings.append(f"This task's model, {before.model}, cannot be used. {error}")
-        return None, agent
-    return before.model, agent
+        if before.model and not options.model:
+            task.warnings.append(f"This task's model, {before.model}, cannot be used. {error}")
+        return options.model, agent
+    # A model's name means nothing at another server.
+    return options.model or (before.model if endpoint.place == before.endpoint else None), agent
+
+
+def record_choices(
+    project: Project, task: Task, role: Role, workspace: Path, branch: str | None
+) -> None:
+    """Save what the flags chose, and say when a resumed task does not go on as it was."""
+    options, before, place = project.options, task.state.choices, role.client.endpoint.place
+    if before.endpoint not in (None, place) and not (options.base_url or options.local):
+        moved = f"This task last used {before.endpoint}. From here on it goes to {place}."
+        task.emit(Notice(level="warning", text=moved))
+    if before.check and role.profile.check is None:
+        dropped = f"This task ran with --check {shlex.quote(before.check)}. Now it has no check."
+        task.emit(Notice(level="warning", text=dropped))
+    chosen = {
+        "model": options.model or (role.client.endpoint.name if before.model else None),
+        "endpoint": place,
+        "agent": options.agent,
+        "check": options.check,
+        "folder": str(workspace) if workspace != project.workspace else None,
+        "branch": branch,
+    }
+    if new := {
+        key: value for key, value in chosen.items() if value not in (None, getattr(before, key))
+    }:
+        task.emit(Changed.model_validate(new))
 
 
 def enter(project: Project, task: Task) -> tuple[Path, str | None]:
@@ -51,18 +76,13 @@ def enter(project: Project, task: Task) -> tuple[Path, str | None]:
         return workspace, None
     from ..executors.worktrees import isolate
 
-    # The place is worked out, never read from the log, which a repository could have supplied.
-    store = hashlib.sha256(os.fsencode(project.store.root)).hexdigest()[:6]
-    isolation = isolate(
-        workspace, workspace_dir(workspace) / "folders" / f"{task.id}-{store}", task.id
-    )
+    # A log could have come with a repository, so its folder counts only if it is one of ours.
+    folders = workspace_dir(workspace).resolve() / "folders"
+    saved = Path(task.state.choices.folder or "/").resolve()
+    names = saved.relative_to(folders).parts if saved.is_relative_to(folders) else ()
+    # Ids are used again after a task is deleted, and its folder must not be.
+    isolation = isolate(workspace, folders / (names or [f"{task.id}-{new_id()[:6]}"])[0], task.id)
     return isolation.folder, isolation.branch
-
-
-def journal_of(project: Project, task: Task, workspace: Path) -> Journal:
-    settings = project.settings
-    ours = [project.store.root, *map(Path, filter(None, [settings.logging.log_file]))]
-    return Journal(workspace, settings.undo, task.emit, lambda: task.events, ours)
 
 
 def recover(task: Task) -> None:

@@ -5,15 +5,43 @@ import concurrent.futures
 import contextlib
 import ctypes
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 
+class _Daemons(concurrent.futures.ThreadPoolExecutor):
+    """Python waits for a pool's threads when it exits, so a call that hangs would hang us."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.threads: set[threading.Thread] = set()
+
+    def submit(
+        self, fn: Callable[..., T], /, *args: Any, **kwargs: Any
+    ) -> concurrent.futures.Future[T]:
+        future: concurrent.futures.Future[T] = concurrent.futures.Future()
+
+        def work() -> None:
+            try:
+                if future.set_running_or_notify_cancel():
+                    future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+            finally:
+                self.threads.discard(thread)
+
+        self.threads.add(thread := threading.Thread(target=work, daemon=True))
+        thread.start()
+        return future
+
+
 class Portal:
     def __init__(self, name: str) -> None:
         self.loop = asyncio.new_event_loop()
+        self._daemons = _Daemons()
+        self.loop.set_default_executor(self._daemons)
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
@@ -27,8 +55,9 @@ class Portal:
     def abandon(self) -> None:
         """End the loop, even if its code never yields. A blocked call must return first."""
         self.loop.call_soon_threadsafe(self.loop.stop)
-        ident = ctypes.c_ulong(self._thread.ident or 0)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
+        for thread in (self._thread, *list(self._daemons.threads)):
+            ident = ctypes.c_ulong(thread.ident or 0)
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ident, ctypes.py_object(SystemExit))
 
     def _serve(self) -> None:
         with contextlib.suppress(SystemExit):

@@ -1,6 +1,7 @@
 """A folder to work in, with the settings that apply to it."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
@@ -83,12 +84,19 @@ class Project:
     def secrets(self) -> set[str]:
         return secrets(self.settings)
 
-    def command(self, *arguments: str) -> str:
-        """A command line that finds this project's tasks again."""
+    def command(self, *arguments: str, resuming: bool = False) -> str:
+        """A command line that finds this project's tasks, and with `resuming`, works alike."""
         options = self.options
-        config = ["--config", str(options.config)] if options.config else []
-        tasks = ["--task-dir", str(options.task_dir)] if options.task_dir else []
-        return shlex.join(["agent-tui", *arguments, *config, *tasks])
+        flags: list[tuple[str, object]] = [
+            ("--config", options.config),
+            ("--task-dir", options.task_dir),
+        ]
+        if resuming:
+            flags += [("--base-url", options.base_url), ("--local", options.local)]
+            flags += [("--check", options.check), *(("--resource", p) for p in options.resources)]
+        words = [str(word) for flag in flags if flag[1] for word in flag]
+        line = shlex.join(["agent-tui", *arguments, *words])
+        return re.sub(r"(?<=://)[^/@\s]+@", "***@", line)
 
     def reload(self) -> "Project":
         return Project.load(self.options)

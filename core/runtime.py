@@ -8,10 +8,10 @@ from .errors import AgentError
 from .events import Answered, Mode, Notice, ProcessChanged, Question
 from .models.client import Client
 from .models.endpoints import key_variables
-from .opening import journal_of
 from .permissions import Policy
 from .project import Project
 from .tasks.task import Task
+from .undo import Journal
 
 MB = 1 << 20
 
@@ -30,6 +30,7 @@ class Runtime:
         )
         self.attended = attended  # somebody is there to answer a question
         self.mode: Mode = settings.permissions.mode
+        self.spent_before = 0  # when the main conversation's turn began
         self.asking = asyncio.Lock()  # one question at a time
         self.stirred = asyncio.Event()  # replaced each time that it is set
         self.supervisor = Supervisor(
@@ -53,6 +54,11 @@ class Runtime:
         self.journal = journal_of(project, task, workspace)
         self._clients: dict[str, Client] = {}
         self._answers: dict[str, asyncio.Future[Answered]] = {}
+
+    @property
+    def spent(self) -> int:
+        """Tokens, in and out, of every agent of the task."""
+        return self.task.state.usage.input + self.task.state.usage.output
 
     def client(self, name: str | None) -> Client:
         client = Client(self.settings, name, self.supervisor)
@@ -113,3 +119,9 @@ class Runtime:
         if status.state == "paused" and status.by == "system" and status.reason:
             self.task.emit(Notice(level="warning", text=f"{process.name}: {status.reason}"))
         self.stir()
+
+
+def journal_of(project: Project, task: Task, workspace: Path) -> Journal:
+    settings = project.settings
+    ours = [project.store.root, *map(Path, filter(None, [settings.logging.log_file]))]
+    return Journal(workspace, settings.undo, task.emit, lambda: task.events, ours)

@@ -1,9 +1,8 @@
 """An open task as a front end sees it: commands go in, events come out."""
 
 import asyncio
-import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Collection, Coroutine
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,19 +31,18 @@ from .events import (
     new_id,
 )
 from .logs import start_logging
-from .loop import Ending, Loop
-from .opening import choose, ended_note, enter, prune, recover, restore
+from .loop import Loop
+from .opening import choose, ended_note, enter, prune, record_choices, recover, restore
 from .project import Project
 from .runtime import Runtime
 from .shell import run_shell, signal
 from .tasks.task import Task
+from .turns import Turns
 from .undo import Restoration
 from .validation import suggest
 from .views import Checklist
 
 logger = logging.getLogger("agent_tui")
-
-Work = Callable[[], Awaitable[Ending]]
 
 
 @dataclass(frozen=True)
@@ -86,12 +84,9 @@ class Session:
         self.id, self.events, self.subscribe = task.id, task.events, task.subscribe
         self.supervisor, self.policy = runtime.supervisor, runtime.policy
         self.journal, self.conventions = runtime.journal, self.crew.conventions
-        self.supervisor.on_news = self._on_news
-        self._turn: asyncio.Task[None] | None = None
+        self.turns = Turns(runtime, self.loop)
         self._chores: set[asyncio.Task[None]] = set()
-        self.wakes = attended  # news of a command starts a turn when the agent is idle
-        self._may_wake = False
-        self._stopping = self._closed = False
+        self._closed = False
         self._released: list[Process] = []
 
     async def start(self, prompt: str = "", *, begin: bool = True) -> None:
@@ -107,8 +102,7 @@ class Session:
         role.setup()
         for warning in (*task.warnings, *self.conventions.warnings):
             task.emit(Notice(level="warning", text=warning))
-        if self.workspace != self.project.workspace and not task.state.choices.folder:
-            task.emit(Changed(folder=str(self.workspace), branch=self._branch))
+        record_choices(self.project, task, role, self.workspace, self._branch)
         self._chore(asyncio.to_thread(prune, self.project, task))
         if begin and (text := prompt.strip() or self.first_request):
             self.submit(commands.Send(text=text))
@@ -125,12 +119,14 @@ class Session:
         task = self.task
         match command:
             case commands.Send():
-                self._send(command)
+                if command.text.strip() or command.attachments:
+                    self.turns.send(command)
+                    self._chore(task.sync())
             case commands.TakeBack():
                 if command.id in task.state.queued:
                     task.emit(Forgotten(ids=[command.id]))
             case commands.Interrupt():
-                self._interrupt()
+                self.turns.interrupt()
             case commands.Answer():
                 self._runtime.answer(command.id, command.choice, command.text)
             case commands.Shell():
@@ -140,10 +136,8 @@ class Session:
                 self._chore(signal(self.supervisor, command))
             case commands.Type():
                 self.supervisor.get(command.name).send(command.data, "user")
-            case commands.Compact() if self.busy:
-                self.loop.compact_next = command.focus
             case commands.Compact():
-                self._begin(lambda: self._compact(command.focus))
+                self.turns.compact(command.focus)
             case commands.Plan():
                 self._plan(command.goal.strip())
             case commands.RunWorkflow():
@@ -152,15 +146,13 @@ class Session:
                 self.run_steps(*read_workflow(file, command.goal, agents), command.workflow)
 
     async def idle(self) -> None:
-        while self._turn and not self._turn.done():
-            await asyncio.wait([self._turn])
+        await self.turns.idle()
 
     async def close(self) -> list[Process]:
         if not self._closed:
             self._closed = True
             try:
-                self._interrupt()
-                await self.idle()
+                await self.turns.close()
                 await self.crew.close()
                 live = [process for process in self.supervisor.live() if process.owner != "system"]
                 self._released = await self._runtime.close()
@@ -182,7 +174,7 @@ class Session:
         if self.task.unsaved:
             lines.append(self.task.unsaved)
         if self.task.started:
-            lines.append(f"Resume with: {self.project.command('--task', self.id)}")
+            lines.append(f"Resume with: {self.project.command('--task', self.id, resuming=True)}")
         return lines
 
     # What the screen shows
@@ -193,7 +185,7 @@ class Session:
 
     @property
     def busy(self) -> bool:
-        return "" in self.task.state.turns
+        return self.turns.busy
 
     @property
     def mode(self) -> Mode:
@@ -254,101 +246,48 @@ class Session:
     async def set_model(self, name: str) -> None:
         await self._cast(self._profile, name)
         self._model = self.crew.model = name
-        self.task.emit(Changed(model=name))
+        self.task.emit(Changed(model=name, endpoint=self.loop.role.client.endpoint.place))
 
     async def set_agent(self, name: str) -> None:
         await self._cast(self.registry.get(name), self._model)
         self.task.emit(Changed(agent=name))
 
     async def restore(self, restoration: Restoration, leave_out: Collection[str] = ()) -> None:
-        self._require_idle()
+        self.turns.require_idle()
         await restore(self.task, self.journal, restoration, leave_out)
 
     def rewind(self, to: str) -> None:
-        self._require_idle()
+        self.turns.require_idle()
         if all(request.id != to for request in self.requests()):
             raise AgentError("That request is not in the conversation.")
-        self._may_wake = False
+        self.turns.interrupt()
         self.task.emit(Rewound(to=to))
         if running := still_running(self.supervisor):
             self.task.emit(Note(source="process", text=running))
 
     def run_steps(self, goal: str, steps: list[Step], name: str) -> None:
         """Run a fixed graph. If it is the unfinished plan of this task, go on from where it was."""
-        self._require_idle()
-        for step in steps:
-            self.crew.role(self.registry.get(step.agent), self.loop.role)
+        self.turns.require_idle()
         plan = self.task.state.plan
         if not plan or _outline(plan.steps) != _outline(steps):
             plan = PlanChanged(id=new_id(), goal=goal, steps=steps)
             self.task.emit(UserMessage(text=f"/workflow {name} {goal}".strip()))
-        self._begin(lambda: Team(self.crew, self.loop).run(plan))
+        self.turns.begin(lambda: Team(self.crew, self.loop).run(plan))
 
     def carry_on(self) -> None:
         """Take up an unfinished plan or turn, with no new message."""
-        self._require_idle()
         plan = self.task.state.plan
-        self._begin((lambda: Team(self.crew, self.loop).run(plan)) if plan else None)
-
-    # Turns
-
-    def _send(self, message: commands.Send) -> None:
-        if not (message.text.strip() or message.attachments):
-            return
-        if self.busy:
-            self.task.emit(Queued(text=message.text, attachments=message.attachments))
-            self._chore(self.task.sync())
-            self._runtime.stir()
-        else:
-            self.loop.deliver_queued()
-            self.task.emit(UserMessage(text=message.text, attachments=message.attachments))
-            self._begin()
+        self.turns.begin((lambda: Team(self.crew, self.loop).run(plan)) if plan else None)
 
     def _plan(self, goal: str) -> None:
-        self._require_idle()
+        self.turns.require_idle()
         if goal:
             self.task.emit(UserMessage(text=f"/plan {goal}"))
-            self._begin(lambda: Team(self.crew, self.loop).plan(goal))
+            self.turns.begin(lambda: Team(self.crew, self.loop).plan(goal))
         elif self.task.state.plan:
             self.carry_on()
         else:
             raise UsageError("There is no unfinished plan. Give a goal, as in /plan add a cache.")
-
-    def _begin(self, work: Work | None = None) -> None:
-        self._stopping = False
-        self.journal.prepare()
-        self._turn = asyncio.create_task(self._see_through(self.loop.begin(work)))
-
-    async def _see_through(self, turn: Awaitable[Ending]) -> None:
-        self._may_wake = False
-        ending = Ending("interrupted")
-        with contextlib.suppress(asyncio.CancelledError):
-            ending = await turn
-        if ending.outcome == "done" and ending.text:
-            self.task.save_summary(ending.text)
-        if not self.busy:
-            self._may_wake = ending.outcome == "done" and not self._stopping
-        await self.task.sync()
-        self._on_news()
-
-    def _interrupt(self) -> None:
-        self._may_wake = False
-        if self._turn and self.busy and not self._stopping:
-            self._stopping = True
-            # Not at once: a task that is cancelled before its first step never runs its clean-up.
-            asyncio.get_running_loop().call_soon(self._turn.cancel)
-
-    def _on_news(self) -> None:
-        self._runtime.stir()
-        if not self._may_wake or self.busy or self._closed:
-            return
-        if self.queued or (self.wakes and self.supervisor.has_news(_worth_waking)):
-            self._begin()
-
-    async def _compact(self, focus: str) -> Ending:
-        if not await self.loop.window.compact(focus):
-            self.task.emit(Notice(text="There is nothing to compact yet."))
-        return Ending("done")
 
     async def _cast(self, profile: Profile, model: str | None) -> None:
         role = await asyncio.to_thread(self.crew.lead, profile, model)
@@ -363,10 +302,6 @@ class Session:
             f"There is no workflow or file {name}. {suggest(name, known, 'workflows')}"
         )
 
-    def _require_idle(self) -> None:
-        if self.busy:
-            raise AgentError("The agent is working. Wait for it, or stop it with Esc.")
-
     def _chore(self, work: Coroutine[Any, Any, None]) -> None:
         async def reported() -> None:
             try:
@@ -379,13 +314,6 @@ class Session:
         chore = asyncio.create_task(reported())
         self._chores.add(chore)
         chore.add_done_callback(self._chores.discard)
-
-
-def _worth_waking(process: Process) -> bool:
-    """A request costs money, so what the user did, or a port that opened, can wait for the next."""
-    status = process.status
-    busy_behind = process.background and status.state == "running"
-    return status.by != "user" and status.state != "listening" and not busy_behind
 
 
 def _outline(steps: list[Step]) -> list[tuple[int, str, str, list[int]]]:

@@ -1,19 +1,33 @@
 """What to do with a request, or with none, when no screen is there to ask on."""
 
+from pathlib import Path
+from typing import Any, cast
+
 from . import commands
+from .actions.base import Proposal
 from .errors import UsageError
 from .mentions import attachments
 from .session import Session
 
 
-def take_up(session: Session, prompt: str) -> None:
-    """Start on the request, or go on with whatever the task left unfinished."""
-    state = session.task.state
-    if prompt:
-        name, _, rest = prompt.removeprefix("/").partition(" ")
-        if prompt.startswith("/") and name in session.conventions.commands:
-            prompt = session.conventions.commands[name].expand(rest.strip())
-        session.obey(commands.Send(text=prompt, attachments=attachments(prompt, session.workspace)))
+def take_up(session: Session, typed: str, piped: str = "") -> None:
+    """Start on the request, or go on with whatever the task left unfinished.
+
+    Only `typed` may be a slash command or mention files, and only files that need no approval:
+    `task.txt` and a command's text may be a repository's, and a script may paste in anything.
+    """
+
+    def readable(path: Path) -> bool:
+        proposal = Proposal("", cast(Any, None), reads=(path,))
+        return session.policy.judge("read_file", proposal, session.mode).kind == "allow"
+
+    state, text = session.task.state, typed.strip()
+    name, _, rest = text.removeprefix("/").partition(" ")
+    if text.startswith("/") and name in session.conventions.commands:
+        text = session.conventions.commands[name].expand(rest.strip())
+    if text := f"{text}\n\n{piped}".strip() or session.first_request:
+        mentioned = attachments(typed, session.workspace, readable)
+        session.obey(commands.Send(text=text, attachments=mentioned))
     elif state.plan or state.queued or (session.requests() and state.outcome != "done"):
         session.carry_on()
     else:

@@ -64,10 +64,13 @@ def tour() -> Script:
     if heard.startswith("Edited"):
         yield "The tests again.", [("run", {"command": _TESTS, "name": "tests"})]
         yield (
-            "This program asks a question. I am told as soon as it waits, and can answer it.",
+            "This program asks a question. I am told as soon as it waits.",
             [("run", {"command": "python3 -B collatz.py", "name": "collatz"})],
         )
-        yield "", [("process", {"action": "send", "name": "collatz", "text": "27\n"})]
+        yield (
+            "It is waiting. Approve, and I type the answer.",
+            [("process", {"action": "send", "name": "collatz", "text": "27\n"})],
+        )
     yield (
         "Last, a server. It never exits, yet I get its port at once.",
         [("run", {"command": "python3 -B -m http.server 0 --bind 127.0.0.1", "name": "server"})],

@@ -1,6 +1,6 @@
 """An action says what it would do, is judged by the permissions, and only then does it."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...executors.processes import Supervisor
 from ..config.settings import Settings
+from ..events import ProcessChanged
 from ..views import View
 
 A = TypeVar("A", bound=BaseModel)
@@ -47,13 +48,14 @@ class CallContext(Context):
 
     call: str
     settings: Settings
-    limit: int  # characters that one result may take in this model's window
+    limit: int  # bytes that one result may take in this model's window
     # The digest of each file as this conversation last saw it, by resolved path. The loop keeps it
     # up to date from each result's `data["seen"]`, where none stands for a file that is gone.
     seen: Mapping[str, str]
     thread: str = ""
     cwd: Path | None = None  # where commands run, when that is not the workspace
     pipes: bool = False  # commands get no terminal, and their stdout and stderr are kept apart
+    recorded: Collection[ProcessChanged] = ()  # the task's commands, those of earlier runs too
     markers: bool = False  # the protocol sends a command's output as fields
 
 
@@ -82,4 +84,5 @@ class Action(Generic[A]):
     description: str = ""  # by default, the docstring of `arguments`
     schema: dict[str, Any] | None = None  # by default, made from `arguments`
     needs: str | None = None  # a kind of resource
+    read_only: bool = False  # whatever its arguments
     concurrent: bool = False  # runs beside its like when a reply asks for several

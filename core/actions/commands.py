@@ -1,10 +1,13 @@
 """`run` and `process`: the model's side of the supervisor."""
 
+import asyncio
+import math
+import os
 from typing import Any, Literal
 
 from pydantic import Field
 
-from ...executors.processes import Process, Report, Supervisor, Until
+from ...executors.processes import Process, Recording, Report, Supervisor, Until
 from ..errors import AgentError
 from ..text import duration, one_line
 from ..validation import suggest
@@ -38,7 +41,8 @@ class Control(Arguments):
 
 
 async def _propose_run(arguments: Run, context: CallContext) -> Proposal:
-    cwd = (context.cwd or context.workspace).joinpath(arguments.cwd or "").resolve()
+    cwd = (context.cwd or context.workspace).joinpath(os.path.expanduser(arguments.cwd or ""))  # noqa: PTH111
+    cwd = cwd.resolve()
     if not cwd.is_dir():
         raise AgentError(f"cwd: there is no folder {arguments.cwd}. Nothing was run.")
     if "\0" in arguments.command:
@@ -73,6 +77,20 @@ async def _propose_control(arguments: Control, context: CallContext) -> Proposal
 
         return Proposal("list", listing)
 
+    earlier = {each.name: each for each in context.recorded if each.owner != "system"}
+    for process in context.supervisor.processes:
+        earlier.pop(process.name, None)
+    if old := earlier.get(arguments.name or ""):
+
+        async def recall() -> Result:
+            if action != "read":
+                return Result(f"{old.name}: {old.headline}\nIt ended in an earlier run of the app.")
+            recording = await asyncio.to_thread(Recording, context.supervisor.log_dir, old.key)
+            found = await recording.at(math.inf)[0].read(*_sought(text), limit)
+            return Result(f"{old.name}: {old.headline}\n{found}")
+
+        return Proposal(f"{action} {old.name}", recall)
+
     process = _find(arguments.name, context.supervisor)
     until = Until.parse(arguments.until) if arguments.until else None
     if action == "send" and not text:
@@ -80,8 +98,7 @@ async def _propose_control(arguments: Control, context: CallContext) -> Proposal
 
     async def perform() -> Result:
         if action == "read":
-            line = int(text) if text and text.strip().isdecimal() else None
-            found = await process.read(line, None if line is not None else text or None, limit)
+            found = await process.output.read(*_sought(text), limit)
             return Result(f"{process.name}: {process.status.headline}\n{found}")
         if action == "send":
             process.send((text or "").encode(errors="replace"), "model")
@@ -107,7 +124,7 @@ async def _propose_control(arguments: Control, context: CallContext) -> Proposal
 
 def still_running(supervisor: Supervisor) -> str:
     """A reminder for a model that has lost part of its context."""
-    lines = [_line(process) for process in supervisor.live() if process.owner != "system"]
+    lines = [command_line(process) for process in supervisor.live() if process.owner != "system"]
     return "Still running:\n" + "\n".join(lines) if lines else ""
 
 
@@ -131,6 +148,11 @@ def _result(report: Report, context: CallContext, asked: str = "") -> Result:
     return Result(report.text, ok, data=report_data(report, apart=context.markers))
 
 
+def _sought(text: str | None) -> tuple[int | None, str | None]:
+    """The line to start from, or else the pattern."""
+    return (int(text), None) if text and text.strip().isdecimal() else (None, text or None)
+
+
 def _limit(context: CallContext) -> int:
     return min(context.limit, context.settings.program_execution.output_buffer_limit)
 
@@ -150,10 +172,10 @@ def _find(name: str | None, supervisor: Supervisor) -> Process:
 def _listing(supervisor: Supervisor) -> str:
     known = [process for process in supervisor.processes if process.owner != "system"]
     shown = [p for index, p in enumerate(known) if p.alive or index >= len(known) - 10]
-    return "\n".join(map(_line, shown)) or "No command has been started."
+    return "\n".join(map(command_line, shown)) or "No command has been started."
 
 
-def _line(process: Process) -> str:
+def command_line(process: Process) -> str:
     status = process.status
     left = ", with children still running" if process.alive and status.state == "exited" else ""
     command = one_line(process.command)[:120]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
-from ..context.clipping import clip
+from ..context.clipping import clip_tokens
 from ..errors import AgentError
 from ..events import ActionResult, ActionStarted, Call, Mode, Question
 from ..permissions import Verdict
@@ -26,7 +26,7 @@ class _Refused(Exception):
 
 class Dispatcher:
     def __init__(self, runtime: Runtime, thread: str, working: Callable[[], bool]) -> None:
-        """`working` says whether a foreground command of this thread is still at work."""
+        """`working` says whether a command of this thread may still be changing files."""
         self.previous: Result | None = None
         self._runtime = runtime
         self._thread = thread
@@ -98,7 +98,7 @@ class Dispatcher:
             name=call.name,
             title=title,
             status=status,
-            content=clip(result.content, context.limit + 1000),
+            content=clip_tokens(result.content, context.limit * 2 // 7 + 300),
             view=result.view,
             data=result.data,
         )

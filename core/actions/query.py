@@ -58,4 +58,4 @@ def _view(rows: Rows, style: Literal["table", "bar", "line"]) -> View:
     return Chart(labels=labels, values=values, style=style, title=rows.columns[-1])
 
 
-QUERY = Action("query", Query, _propose)
+QUERY = Action("query", Query, _propose, read_only=True)

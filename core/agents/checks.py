@@ -1,5 +1,6 @@
 """Judges a final answer: by a command, a function or a model."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
@@ -39,7 +40,7 @@ async def why_it_fails(
         criteria = f"\n\nCriteria:\n{check.criteria}" if check.criteria else ""
         brief = f"Goal:\n{goal}\n\nResult:\n{answer}{criteria}"
         verdict = (await consult(_JUDGE.but(model=check.model), brief)).strip()
-        return None if verdict.lstrip("*_#` ").upper().startswith("PASS") else verdict
+        return None if re.match(r"(?i)[\W_]*pass(ed)?(?![^\W_])", verdict) else verdict
     outcome = await call_foreign(check, goal, answer, timeout=seconds)
     if outcome is None or isinstance(outcome, bool):
         outcome = (outcome is not False, "")

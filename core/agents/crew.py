@@ -18,6 +18,7 @@ from ..events import ThreadStarted, UserMessage
 from ..loop import Ending, Loop
 from ..runtime import Runtime
 from ..validation import read_file, suggest
+from ..views import Code
 from .checks import why_it_fails
 from .conventions import Conventions
 from .mcp import Server
@@ -49,9 +50,9 @@ class Crew:
         """The agent that the user talks to, with the prompt file and the check of the settings."""
         settings = self.runtime.settings
         changes: dict[str, Any] = {"model": model or profile.model}
-        if settings.paths.prompt_file and profile.name == settings.agent.name:
+        if settings.paths.prompt_file and profile.source == self._default_source():
             changes["template"] = read_file(Path(settings.paths.prompt_file))
-        if settings.agent.check:
+        if self.runtime.project.options.check or (settings.agent.check and not profile.check):
             changes["check"] = settings.agent.check
         return self.role(profile.but(**changes))
 
@@ -65,8 +66,10 @@ class Crew:
             raise UsageError(f"{profile.source}: {error}") from None
         read_only = profile.read_only or (caller is not None and caller.read_only)
         allowed: Collection[str] | None = None
-        if limited and caller and caller.profile.actions is not None:
-            allowed = set(caller.actions)
+        if limited and caller:
+            # An agent that has every action can read whatever a read-only one can.
+            looking = (name for name, action in actions.items() if action.read_only)
+            allowed = {*caller.actions, *(looking if caller.profile.actions is None else ())}
 
         async def verify(goal: str, answer: str, thread: str, limit: int) -> str | None:
             async def consult(judge: Profile, brief: str) -> str:
@@ -136,6 +139,11 @@ class Crew:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._servers.values()))
 
+    def _default_source(self) -> str | None:
+        """By source, since a program may have given the configured profile another name."""
+        name = self.runtime.settings.agent.name
+        return next((each.source for each in self.registry.profiles() if each.name == name), None)
+
     def _bind(self, resource: Resource) -> Bound:
         key = repr(resource)
         if key not in self._bound:
@@ -203,7 +211,11 @@ class Crew:
                 done = ending.outcome == "done"
                 return Result(ending.text if done else f"{role.name} failed: {ending.text}", done)
 
-            return Proposal(f"{role.name}: {' '.join(arguments.task.split())[:120]}", perform)
+            title = f"{role.name}: {' '.join(arguments.task.split())[:120]}"
+            # Its check would run unasked, so the caller must be allowed that command.
+            check = profile.check if isinstance(profile.check, str) else None
+            view = Code(code=check, language="bash") if check else None
+            return Proposal(title, perform, command=check, view=view)
 
         listing = "".join(f"\n{profile.name}: {profile.desc}" for profile in self.workers())
         about = f"Hand one job to another agent, which has a fresh context. Agents:{listing}"

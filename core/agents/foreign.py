@@ -22,8 +22,13 @@ async def call_foreign(function: Callable[..., Any], *arguments: object, timeout
 
     async def guarded() -> Any:
         try:
-            result = function(*arguments)
+            # Outside the loop, so that a plain function is free to run one of its own.
+            result = await asyncio.to_thread(function, *arguments)
             return await result if inspect.isawaitable(result) else result
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise AgentError(f"{name} raised CancelledError.") from None
         except AgentError:
             raise
         except (Exception, SystemExit, KeyboardInterrupt) as error:
@@ -56,8 +61,11 @@ def explain(error: BaseException) -> str:
 class Remote:
     """The supervisor or a process, for foreign code: each call is made on the owner's loop."""
 
-    def __init__(self, target: object, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, target: object, loop: asyncio.AbstractEventLoop, started: list[Process]
+    ) -> None:
         self._target = target
+        self._started = started
         self._loop = loop
 
     def __getattr__(self, name: str) -> Any:
@@ -67,7 +75,9 @@ class Remote:
 
         async def there(*arguments: object, **keywords: object) -> Any:
             result = member(*arguments, **keywords)
-            return self._wrapped(await result if inspect.isawaitable(result) else result)
+            result = await result if inspect.isawaitable(result) else result
+            self._started += [result] if name == "start" else []
+            return self._wrapped(result)
 
         def here(*arguments: object, **keywords: object) -> Any:
             future = asyncio.run_coroutine_threadsafe(there(*arguments, **keywords), self._loop)
@@ -79,4 +89,4 @@ class Remote:
     def _wrapped(self, value: Any) -> Any:
         if type(value) is list:
             return [self._wrapped(item) for item in value]  # pyright: ignore[reportUnknownVariableType]
-        return Remote(value, self._loop) if isinstance(value, Process) else value
+        return Remote(value, self._loop, self._started) if isinstance(value, Process) else value

@@ -14,13 +14,14 @@ from typing import Any, cast, overload
 
 from pydantic import BaseModel
 
-from ...executors.processes import Supervisor
+from ...executors.processes import Process, Supervisor
 from ..actions.base import Action, CallContext, Context, Proposal, Result
 from ..errors import AgentError, UsageError
 from ..events import ActionResult
-from ..validation import read_file
+from ..validation import read_file, suggest
 from ..views import Code
 from .foreign import Remote, call_foreign, explain
+from .profile import Kind
 
 Function = Callable[..., Any]
 
@@ -45,14 +46,24 @@ def action(
     `needs` is a kind of resource. An action that is `read_only` runs without approval.
     """
 
+    if needs not in (None, *typing.get_args(Kind)):
+        known = suggest(needs or "", typing.get_args(Kind), "kinds")
+        raise UsageError(f"An action cannot need {needs!r}. {known}")
+
     def make(function: Function) -> Action[Any]:
         title = name or function.__name__
         model, takes_context = _signature(function, title)
 
         async def propose(arguments: BaseModel, context: CallContext) -> Proposal:
             async def perform() -> Result:
-                given = (arguments, _outward(context)) if takes_context else (arguments,)
-                return _checked(await call_foreign(function, *given, timeout=timeout), title)
+                started: list[Process] = []
+                outward = _outward(context, started)
+                given = (arguments, outward) if takes_context else (arguments,)
+                try:
+                    return _checked(await call_foreign(function, *given, timeout=timeout), title)
+                except BaseException:
+                    await asyncio.gather(*(each.kill("system") for each in started if each.alive))
+                    raise
 
             view = Code(code=arguments.model_dump_json(indent=2), language="json")
             return Proposal(
@@ -60,7 +71,7 @@ def action(
             )
 
         description = inspect.getdoc(function) or ""
-        return Action(title, model, propose, description, needs=needs)
+        return Action(title, model, propose, description, needs=needs, read_only=read_only)
 
     return make(function) if function else make
 
@@ -102,8 +113,8 @@ def _signature(function: Function, name: str) -> tuple[type[BaseModel], bool]:
     return model, len(parameters) == 2
 
 
-def _outward(context: CallContext) -> Context:
-    supervisor = cast(Supervisor, Remote(context.supervisor, asyncio.get_running_loop()))
+def _outward(context: CallContext, started: list[Process]) -> Context:
+    supervisor = cast(Supervisor, Remote(context.supervisor, asyncio.get_running_loop(), started))
     return Context(
         context.workspace, supervisor, context.resources, context.previous, context.extra
     )

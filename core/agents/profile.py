@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from ..actions.base import Action
 from ..errors import UsageError
@@ -62,6 +62,10 @@ class Profile:
     extra: Mapping[str, Any] = {}  # for its actions, as `context.extra`
     source: str = ""  # where it was defined, for messages
 
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
     def __init__(self, **attributes: Any) -> None:
         for key, value in attributes.items():
             if key not in Profile.__annotations__:
@@ -72,6 +76,11 @@ class Profile:
             self.check = type(self).check  # a function there is no method
         self.desc = self.desc or self.goal
         self.source = self.source or f"The profile {self.name}"
+        for key in ("constraints", "actions", "extra_actions", "resources"):
+            if not isinstance(getattr(self, key) or [], list | tuple):
+                raise UsageError(f"{self.source}: {key} should be a list.")
+        if not all(isinstance(cast(object, each), Resource) for each in self.resources):
+            raise UsageError(f"{self.source}: each resource should be a Resource(kind, path).")
 
     def variables(self, message: str) -> Mapping[str, object]:
         """Override this to give `{name}` in the prompt a value, for each message of the user."""

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from ..actions.base import Action
+from ..config.options import Options
 from ..config.places import PROJECT_FOLDER, config_dir
 from ..config.settings import Section
 from ..errors import UsageError
@@ -68,7 +69,10 @@ class _ProfileFile(Section):
 class Registry:
     """Later sources win: built in, installed packages, the user's folder, then the project's."""
 
-    def __init__(self, project: Project | None = None) -> None:
+    def __init__(self, project: str | Path | Project = ".") -> None:
+        """`project` is its folder."""
+        if not isinstance(project, Project):
+            project = Project.load(Options(Path(project)))
         self.actions: dict[str, Action[Any]] = {}
         self._profiles: dict[str, Profile] = {}
         self._modules: dict[Path, types.ModuleType] = {}
@@ -76,7 +80,7 @@ class Registry:
         self._read_folder(BUILT_IN)
         self._read_entry_points()
         folders = [config_dir()]
-        if project and project.code_trusted:
+        if project.code_trusted:
             folders.append(project.folder / PROJECT_FOLDER)
         for folder in folders:
             self._read_folder(folder / "plugins")
@@ -89,7 +93,7 @@ class Registry:
     def get(self, name: str) -> Profile:
         if name in self._profiles:
             return self._profiles[name]
-        held = self._project is not None and not self._project.code_trusted
+        held = not self._project.code_trusted
         trust = " The project's own load after `agent-tui trust`." if held else ""
         raise UsageError(f"Unknown agent {name}. {suggest(name, self._profiles, 'agents')}{trust}")
 
@@ -159,7 +163,7 @@ class Registry:
     def _check(self, table: _CheckTable, resources: list[Resource]) -> Check:
         if table.function is None:
             return table.command or ModelCheck(table.judge or "", table.model)
-        folder = self._project.folder if self._project else Path.cwd()
+        folder = self._project.folder
         files = [folder / r.path for r in resources if r.kind == "plugin" and r.path]
         for module in [*map(self.module, files), *self._modules.values()]:
             if callable(function := getattr(module, table.function, None)):

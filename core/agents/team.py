@@ -34,7 +34,13 @@ class Team:
             if runtime.mode == "auto" and not runtime.attended:
                 return await self.run(plan)
             if not runtime.attended:
-                return Ending("failed", f"{_listed(plan)}\n\nNobody approved this plan. Add --yes.")
+                self._lead.emit(plan)
+                command = runtime.project.command(
+                    "run", "--yes", "--task", runtime.task.id, resuming=True
+                )
+                return Ending(
+                    "failed", f"Nobody approved this plan:\n{_listed(plan)}\nTo run it: {command}"
+                )
             answer = await self._ask("plan", goal, ["run", "amend", "no"], plan.checklist())
             if answer.choice == "run":
                 return await self.run(plan)
@@ -70,6 +76,8 @@ class Team:
         crew = self._crew
         workers = crew.workers()
         names = [profile.name for profile in workers]
+        for profile in workers:  # a missing resource is named before the planner is paid
+            await asyncio.to_thread(crew.role, profile, self._lead.role)
 
         def valid(_: str, answer: str) -> tuple[bool, str]:
             try:

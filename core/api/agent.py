@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import inspect
+import threading
 import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
@@ -15,14 +16,15 @@ from ..agents.profile import Check, Profile, Resource
 from ..agents.registry import Registry
 from ..config.options import Options
 from ..errors import AgentError, UsageError
-from ..events import Event, Forgotten, Question, Reply, Step, TurnEnded
+from ..events import Event, Forgotten, Question, Reply, Step
 from ..session import Session
 from ..tasks.threads import select
 from ..text import clean
 from .background import join, portal, wait
-from .memory import Memory, Msg, as_event, as_messages, watchers
+from .memory import Memory, Msg, as_event, as_messages, prepend, watchers, with_their_steps
 from .model import Model, project_for
 
+Approver = Callable[[Question], bool | str | Awaitable[bool | str]]
 Workflow = str | Path | Sequence[Step]
 
 
@@ -48,7 +50,7 @@ class Agent:
         task: str | None = None,
         config: str | Path | None = None,
         yes: bool = False,
-        approve: Callable[[Question], bool | str] | None = None,
+        approve: Approver | None = None,
         on_event: Callable[[Event], None] | None = None,
     ) -> None:
         self.model = model or Model(config=config)
@@ -60,7 +62,8 @@ class Agent:
             held = "; ".join(self._project.untrusted)
             warnings.warn(f"Ignored until you run `agent-tui trust`: {held}", stacklevel=2)
         self._registry = registry or Registry(self._project)
-        chosen = profile or self._project.settings.agent.name
+        known = any(each.name == name for each in self._registry.profiles())
+        chosen = profile or (known and name) or self._project.settings.agent.name
         base = self._registry.get(chosen) if isinstance(chosen, str) else chosen
         base = base() if isinstance(base, type) else base
         self.name = name or base.name
@@ -72,6 +75,7 @@ class Agent:
         )
         self._approve, self._on_event = approve, on_event
         self._session: Session | None = None
+        self._opening, self._was_open = threading.Lock(), False
         self._turns = asyncio.Lock()
         self._answering: set[asyncio.Task[None]] = set()
         self._trouble: BaseException | None = None
@@ -79,23 +83,21 @@ class Agent:
             self._open()
 
     def __call__(self, msg: Msg | str | None = None) -> Msg:
-        answer = self.reply(_as_msg(msg))
-        return answer if isinstance(answer, Msg) else asyncio.run(_awaited(answer))
+        if type(self).reply is Agent.reply and type(self).areply is not Agent.areply:
+            return asyncio.run(self.areply(_as_msg(msg)))
+        return self.reply(_as_msg(msg))
 
     async def acall(self, msg: Msg | str | None = None) -> Msg:
-        if type(self).reply is Agent.reply:
-            await asyncio.to_thread(self._open)
-            self.memory.add(_as_msg(msg))
-            return await self._aturn(Session.carry_on)
-        if inspect.iscoroutinefunction(self.reply):
-            return await self.reply(_as_msg(msg))
-        return await asyncio.to_thread(self, msg)
+        if type(self).areply is Agent.areply and type(self).reply is not Agent.reply:
+            return await asyncio.to_thread(self.reply, _as_msg(msg))
+        return await self.areply(_as_msg(msg))
 
-    def reply(self, msg: Msg | None = None) -> Msg | Awaitable[Msg]:
-        """Run the agent loop. A subclass may override this, with `def` or `async def`."""
-        self._open()
-        self.memory.add(msg)
-        return self._turn(Session.carry_on)
+    def reply(self, msg: Msg | None = None) -> Msg:
+        """Run the agent loop. A subclass may override this or `areply`, for both kinds of call."""
+        return wait(self._work(_answer_it, msg))
+
+    async def areply(self, msg: Msg | None = None) -> Msg:
+        return await join(self._work(_answer_it, msg))
 
     def speak(self, msg: Msg | str) -> None:
         name, content = (msg.name, msg.content) if isinstance(msg, Msg) else (self.name, msg)
@@ -107,17 +109,17 @@ class Agent:
 
     def plan(self, goal: str = "") -> Msg:
         """Have the planner write steps, and run them. With no goal, resume the unfinished plan."""
-        return self._turn(lambda session: session.obey(commands.Plan(goal=goal)))
+        return wait(self._work(lambda session: session.obey(commands.Plan(goal=goal))))
 
     async def aplan(self, goal: str = "") -> Msg:
-        return await self._aturn(lambda session: session.obey(commands.Plan(goal=goal)))
+        return await join(self._work(lambda session: session.obey(commands.Plan(goal=goal))))
 
     def run_workflow(self, workflow: Workflow, goal: str = "") -> Msg:
         """Run a fixed graph: a workflow's name, its file, or the steps themselves."""
-        return self._turn(lambda session: _start_workflow(session, workflow, goal))
+        return wait(self._work(lambda session: _start_workflow(session, workflow, goal)))
 
     async def arun_workflow(self, workflow: Workflow, goal: str = "") -> Msg:
-        return await self._aturn(lambda session: _start_workflow(session, workflow, goal))
+        return await join(self._work(lambda session: _start_workflow(session, workflow, goal)))
 
     def history(self, *agents: str, step: int | None = None) -> list[Msg]:
         """What was said in the task: all of it, with one agent, between two, or in a step."""
@@ -130,6 +132,8 @@ class Agent:
             watchers(self.memory).remove(self._record)
             atexit.unregister(self.close)
             wait(session.close())
+            if session.unsaved:
+                raise AgentError(session.unsaved)
 
     def __enter__(self) -> Self:
         return self
@@ -144,8 +148,13 @@ class Agent:
         await asyncio.to_thread(self.close)
 
     def _open(self) -> Session:
-        if self._session:
+        with self._opening:
+            if self._session is None:
+                self._session = self._start()
+                self._catch_up(self._session)
             return self._session
+
+    def _start(self) -> Session:
         session = Session(
             self._project,
             self.task,
@@ -153,45 +162,42 @@ class Agent:
             profile=self._profile,
             registry=self._registry,
         )
-        session.wakes = session.supervisor.attended = False
+        session.turns.wakes = session.supervisor.attended = False
         session.subscribe(self._hear)
         wait(session.start(begin=False))
-        self._session, self.task = session, session.id
+        self.task = session.id
         atexit.register(self.close)
-        # The task's own messages go first, then those that the memory came with.
-        saved, brought = as_messages(session.loop.conversation.said()), self.memory.get_memory()
-        if saved:
-            self.memory.clear()
-        self.memory.add([*saved, *brought])
-        watchers(self.memory).append(self._record)
-        self._record(brought, [])
         return session
+
+    def _catch_up(self, session: Session) -> None:
+        """The first time, the task fills the memory. After a close, the memory is the truth."""
+        saved = as_messages(session.loop.conversation.said())
+        if not self._was_open:
+            self._was_open = True
+            prepend(self.memory, saved)
+        held = self.memory.get_memory()
+        ids = {message.id for message in held}
+        watchers(self.memory).append(self._record)
+        self._record(held, [message for message in saved if message.id not in ids])
 
     def _record(self, added: list[Msg], deleted: list[Msg]) -> None:
         async def record(session: Session) -> None:
-            known = {message.id for message in session.loop.conversation.said()}
+            said = session.loop.conversation.said()
+            if ids := with_their_steps(said, {message.id for message in deleted}):
+                session.task.emit(Forgotten(ids=ids))
+            known = {message.id for message in said}
             for message in added:
                 if message.id not in known:
                     session.task.emit(as_event(message, self.name))
-            if deleted:
-                session.task.emit(Forgotten(ids=[message.id for message in deleted]))
 
         if self._session:
             wait(record(self._session))
 
-    def _turn(self, begin: Callable[[Session], None]) -> Msg:
-        return self._remembered(wait(self._work(self._open(), begin)))
-
-    async def _aturn(self, begin: Callable[[Session], None]) -> Msg:
-        session = await asyncio.to_thread(self._open)
-        return self._remembered(await join(self._work(session, begin)))
-
-    def _remembered(self, answer: Msg) -> Msg:
-        self.memory.add(answer)
-        return answer
-
-    async def _work(self, session: Session, begin: Callable[[Session], None]) -> Msg:
+    async def _work(self, begin: Callable[[Session], None], msg: Msg | None = None) -> Msg:
+        """One call at a time. What touches the memory waits on this loop, so it takes a thread."""
         async with self._turns:
+            session = await asyncio.to_thread(self._open)
+            await asyncio.to_thread(self.memory.add, msg)
             self._trouble = None
             begin(session)
             try:
@@ -200,14 +206,14 @@ class Agent:
                 session.submit(commands.Interrupt())
                 await session.idle()
                 raise
-        if self._trouble:
-            raise self._trouble
-        latest = [event for event in session.events if not event.thread][::-1]
-        ending = next(event for event in latest if isinstance(event, TurnEnded))
-        if ending.outcome != "done":
-            raise AgentError(ending.text or "The turn was interrupted.")
-        reply = next(event for event in latest if isinstance(event, Reply))
-        return Msg(self.name, ending.text, "assistant", reply.id, reply.time)
+            ending = session.turns.ending
+            if self._trouble or ending.outcome != "done":
+                raise self._trouble or AgentError(ending.text or "The turn was interrupted.")
+            said = reversed(session.loop.conversation.said())
+            reply = next(entry for entry in said if isinstance(entry, Reply))
+            answer = Msg(self.name, ending.text, "assistant", reply.id, reply.time)
+            await asyncio.to_thread(self.memory.add, answer)
+            return answer
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Question) and self._session:
@@ -219,10 +225,8 @@ class Agent:
 
     async def _answer(self, session: Session, question: Question) -> None:
         try:
-            said = await asyncio.to_thread(
-                cast(Callable[[Question], object], self._approve), question
-            )
-            choice = said if isinstance(said, str) else question.choices[0 if said else -1]
+            said = await asyncio.to_thread(cast(Approver, self._approve), question)
+            choice = _choice(question, await said if inspect.isawaitable(said) else said)
             session.obey(commands.Answer(id=question.id, choice=choice))
         except Exception as error:
             self._trouble = error
@@ -244,5 +248,14 @@ def _as_msg(msg: Msg | str | None) -> Msg | None:
     return Msg("user", msg) if isinstance(msg, str) else msg
 
 
-async def _awaited(answer: Awaitable[Msg]) -> Msg:
-    return await answer
+def _answer_it(session: Session) -> None:
+    session.turns.begin()
+
+
+def _choice(question: Question, said: object) -> str:
+    """A plain yes never means retrying or going past a limit, which could go on for ever."""
+    if isinstance(said, str):
+        return said
+    if not isinstance(said, bool):
+        raise UsageError(f"approve returned {said!r:.60}. Return True, False or a choice.")
+    return question.choices[0 if said and question.kind in ("approval", "plan") else -1]

@@ -67,6 +67,28 @@ def watchers(memory: Memory) -> list[Watcher]:
     return memory._watchers  # pyright: ignore[reportPrivateUsage]
 
 
+def prepend(memory: Memory, messages: list[Msg]) -> None:
+    """Put a resumed task's messages first. Other agents on the memory are not told."""
+    held = memory._messages  # pyright: ignore[reportPrivateUsage]
+    ordered = {message.id: message for message in messages} | held
+    held.clear()
+    held.update(ordered)
+
+
+def with_their_steps(said: Iterable[UserMessage | Note | Reply], ids: set[str]) -> list[str]:
+    """The ids, and those of the calls and notes between each of those requests and its answer."""
+    said = list(said)
+    remembered = {message.id for message in as_messages(said)}
+    found: list[str] = []
+    inside = False
+    for entry in said:
+        if entry.id in remembered:
+            inside = entry.id in ids and isinstance(entry, UserMessage)
+        if entry.id in ids or (inside and entry.id not in remembered):
+            found.append(entry.id)
+    return found
+
+
 def flatten(*items: Msg | Iterable[Msg | None] | None) -> list[Msg]:
     found: list[Msg] = []
     for item in items:
@@ -92,13 +114,15 @@ def as_event(message: Msg, agent: str) -> Event:
 
 
 def as_messages(events: Iterable[Event]) -> list[Msg]:
-    """Requests and answers, without the steps between them."""
+    """Requests and answers, without the steps between them or the answers that were sent back."""
     found: list[Msg] = []
     for e in events:
         if isinstance(e, UserMessage):
             found.append(Msg(e.name or "user", e.text, "user", e.id, e.time))
-        elif isinstance(e, Reply) and e.text and not e.calls:
+        elif isinstance(e, Reply) and e.text and not (e.calls or e.partial):
             found.append(Msg(e.agent or "assistant", e.text, "assistant", e.id, e.time))
+        elif isinstance(e, Note) and e.source in ("check", "protocol"):
+            found = found[: -1 if found and found[-1].role == "assistant" else None]
         elif isinstance(e, Note) and e.source == "system":
             found.append(Msg(e.data.get("name", "system"), e.text, "system", e.id, e.time))
     return found

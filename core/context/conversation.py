@@ -25,7 +25,6 @@ class Conversation:
     def __init__(self, thread: str = "", events: Iterable[Event] = ()) -> None:
         self.thread = thread
         self._history: list[Entry | Compacted] = []
-        self._forgotten: set[str] = set()
         self._refold()
         for event in events:
             self.apply(event)
@@ -40,16 +39,27 @@ class Conversation:
             self._history = self._history[: _index(self._history, event.to)]
             self._refold()
         elif isinstance(event, Forgotten):
-            self._forgotten.update(event.ids)
-            self._refold()
+            self._forget(set(event.ids))
 
     def said(self) -> list[UserMessage | Note | Reply]:
         """Every message that was not forgotten or rewound, compacted or not."""
-        return [
-            entry
-            for entry in self._history
-            if isinstance(entry, UserMessage | Note | Reply) and entry.id not in self._forgotten
-        ]
+        return [entry for entry in self._history if isinstance(entry, UserMessage | Note | Reply)]
+
+    def _forget(self, ids: set[str]) -> None:
+        """A reply takes its results along, and any later summary goes, since it may retell them."""
+        kept: list[Entry | Compacted] = []
+        calls: set[str] = set()
+        touched = False
+        for entry in self._history:
+            if isinstance(entry, Compacted | ActionResult):
+                gone = touched if isinstance(entry, Compacted) else entry.call in calls
+            elif gone := entry.id in ids:
+                touched = True
+                calls.update(call.id for call in getattr(entry, "calls", ()))
+            kept += [] if gone else [entry]
+        if touched:
+            self._history = kept
+            self._refold()
 
     def _refold(self) -> None:
         self.entries: list[Entry] = []  # since the summary
@@ -57,14 +67,7 @@ class Conversation:
         self.requests: list[UserMessage] = []
         self.seen: dict[str, str] = {}
         self.todo: Checklist | None = None
-        self._lost_calls: set[str] = set()
-        history = self._history
-        for position, event in enumerate(history):
-            if isinstance(event, Compacted) and event.keep_from in self._forgotten:
-                after = history[_index(history, event.keep_from) : position]
-                ids = (e.id for e in after if isinstance(e, UserMessage | Note | Reply))
-                kept = next((id for id in ids if id not in self._forgotten), "")
-                event = event.model_copy(update={"keep_from": kept})
+        for event in self._history:
             self._fold(event)
 
     def _fold(self, event: Entry | Compacted) -> None:
@@ -73,16 +76,12 @@ class Conversation:
             old = self.entries[: cut if event.summary is None else 0]
             self.entries = [*map(shortened, old), *self.entries[cut:]]
             self.summary = self.summary if event.summary is None else event.summary
-        elif isinstance(event, ActionResult):
+            return
+        self.entries.append(event)
+        if isinstance(event, ActionResult):
             self._note_effects(event)
-            if event.call not in self._lost_calls:
-                self.entries.append(event)
-        elif event.id in self._forgotten:
-            self._lost_calls.update(call.id for call in getattr(event, "calls", ()))
-        else:
-            self.entries.append(event)
-            if isinstance(event, UserMessage):
-                self.requests.append(event)
+        elif isinstance(event, UserMessage):
+            self.requests.append(event)
 
     def _note_effects(self, result: ActionResult) -> None:
         seen = result.data.get("seen")  # a plugin's data may use the name for something else

@@ -43,32 +43,33 @@ def handover(
     progress: str,
     todo: Checklist | None,
     running: str,
+    first_tokens: int,
     tokens: int,
 ) -> str:
     """The user's own words, the todo list and the live commands never rely on the summary."""
     parts = ["[The conversation so far was summarised to save room.]"]
     if requests:
-        parts.append("## What the user said, oldest first\n" + _requests(requests, tokens))
+        parts.append(
+            "## What the user said, oldest first\n" + _requests(requests, first_tokens, tokens)
+        )
     if todo and todo.items:
         parts.append("## Todo\n" + "\n".join(f"- [{i.state}] {i.text}" for i in todo.items))
     parts += [f"## Commands\n{running}"] if running else []
     return "\n\n".join([*parts, _PROGRESS + progress])
 
 
-def _requests(requests: Sequence[UserMessage], tokens: int) -> str:
+def _requests(requests: Sequence[UserMessage], first_tokens: int, tokens: int) -> str:
     """The first always, then the newest that fit. Long ones give way before short ones."""
-    texts = [request.text for request in requests]
+    first, *texts = [request.text for request in requests]
     each = tokens
     while each > 60 and sum(min(estimate_tokens(text), each) for text in texts) > tokens:
         each = each * 3 // 4
-    first = clip_tokens(texts[0], max(each, tokens // 3))
     later: list[str] = []
-    for text in reversed(texts[1:]):
+    for text in reversed(texts):
         later.append(clip_tokens(text, each))
-        tokens -= estimate_tokens(later[-1])
-        if tokens < estimate_tokens(first):
+        if (tokens := tokens - estimate_tokens(later[-1])) < 0:
             break
-    return "\n".join(f"- {text}" for text in [first, *reversed(later)])
+    return "\n".join(f"- {text}" for text in [clip_tokens(first, first_tokens), *reversed(later)])
 
 
 def _progress(summary: str) -> str:

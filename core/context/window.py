@@ -55,7 +55,7 @@ class Window:
         return self._tokens(self._conversation.entries)
 
     def result_limit(self, calls: int) -> int:
-        """The characters that each result of a reply with this many calls may take."""
+        """The bytes that each result of a reply with this many calls may take."""
         return max(int(self.size * 3.5 / self._scale * min(0.16, 0.32 / max(calls, 1))), 300)
 
     async def ask(self) -> Reply:
@@ -85,7 +85,7 @@ class Window:
         room = self._budget - fixed
         if room < self.size // 10:
             raise ModelError(self._why_too_big())
-        cut = self._cut(0 if focus is not None else room // 3, room * 2 // 3)
+        cut = self._cut(0 if focus is not None else room // 4, room * 2 // 3)
         keep_from = getattr(entries[cut], "id", "") if cut < len(entries) else ""
         old, kept = entries[:cut], entries[cut:]
         if not old:
@@ -98,7 +98,7 @@ class Window:
             waiting = {entry.id for entry in kept if isinstance(entry, UserMessage)}
             requests = [r for r in self._conversation.requests if r.id not in waiting]
             todo = self._conversation.todo
-            summary = handover(requests, notes, todo, self._running(), allowance // 2)
+            summary = handover(requests, notes, todo, self._running(), room // 4, allowance // 2)
             after = self._tokens(kept, summary)
         if after >= before and focus is None:
             return False

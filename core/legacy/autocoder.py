@@ -9,7 +9,7 @@ from typing import Any
 from ..api.background import wait
 from ..config.options import Options
 from ..errors import AgentError
-from ..events import Event, TurnEnded
+from ..events import Event
 from ..progress import progress_line
 from ..project import Project
 from ..session import Session
@@ -53,14 +53,16 @@ class AutoCoder:
             wait(self._work(session))
         finally:
             wait(session.close())
-        ending = next(e for e in reversed(session.events) if isinstance(e, TurnEnded))
+        if session.unsaved:
+            raise AgentError(session.unsaved)
+        ending = session.turns.ending
         if ending.outcome != "done":
             raise AgentError(ending.text or "The task was interrupted.")
         print(clean(ending.text))
 
     async def _work(self, session: Session) -> None:
         await session.start(begin=False)
-        take_up(session, self.chat_content.strip() or session.first_request)
+        take_up(session, "", self.chat_content)
         await session.idle()
 
 

@@ -50,6 +50,9 @@ def legacy_layer(config: object, file: Path, start: Path) -> Layer:
             raise UsageError(f"{file}: {section} should be an object.")
         given = _known(field.annotation, cast(Table, table))
         data[section] = data.get(section, {}) | given
+    programs = data["program_execution"]
+    for key in ("monitor_interval", "feedback_check_interval"):
+        programs |= {key: 0.1} if programs.get(key) == 0 else {}  # it took 0 for "at once"
     validate(Settings, data, file)
     anchor(data, file.parent, [("paths", "prompt_file")])
     return Layer(anchor(data, start), file, legacy=True)

@@ -238,7 +238,9 @@ def _file_calls(operation: _FileOperation, index: int) -> Iterator[Order]:
     elif kind == "read_file" and operation.offset:
         yield tool, path | {"offset": operation.offset}, data
     elif kind == "delete_directory":
-        yield tool, path | {"recursive": operation.recursive}, data
+        yield tool, path | {"recursive": operation.recursive, "kind": "folder"}, data
+    elif kind == "delete_file":
+        yield tool, path | {"kind": "file"}, data
     else:
         yield tool, path, data
 
@@ -248,7 +250,7 @@ def _no_misnamed_content(model: _Loose, place: str, key: str) -> None:
     strays = [
         name for name, value in (model.model_extra or {}).items() if value and name != "reason"
     ]
-    if strays and not getattr(model, key):
+    if strays and (key not in model.model_fields_set or getattr(model, key) is None):
         raise ValueError(f"{place} has {strays[0]} but no {key}. Put the text in {key}.")
 
 

@@ -239,15 +239,17 @@ def _file(pairs: list[Answered]) -> Json:
         "status": "failure" if failures else "success",
         "action": action,
         "path": call.data["path"],
-        "content": _unnumbered(result.content) if read else notes,
+        "content": _unnumbered(result) if read else notes,
         "dir_tree": tree and _nested(call.data["path"], tree.paths),
         "replaces": replaces if action == "replace_file" else None,
         "error": failures[0] if failures else None,
     }
 
 
-def _unnumbered(text: str) -> str:
-    return "" if text == "[The file is empty.]" else re.sub(r"(?m)^\d+\t", "", text) + "\n"
+def _unnumbered(result: ActionResult) -> str:
+    if result.content == "[The file is empty.]":
+        return ""
+    return re.sub(r"(?m)^\d+\t", "", result.content) + "\n" * result.data.get("final_newline", True)
 
 
 def _nested(root: str, paths: list[str]) -> Json:

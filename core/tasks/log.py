@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ..errors import UsageError
 from ..events import FORMAT_VERSION, Event
@@ -18,7 +18,7 @@ _RECORD_START = re.compile(rb'(?=\{"time":)')
 
 @cache
 def _adapter() -> TypeAdapter[Event]:
-    return TypeAdapter(Event)
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])
 
 
 def encode(event: Event) -> bytes:
@@ -46,6 +46,8 @@ def decode(record: object) -> Event | None:
         first = error.errors()[0]
         if first["type"] == "union_tag_invalid" and not first["loc"]:
             return None
+        if first["type"] == "union_tag_invalid" and first["loc"][1:] == ("view",):
+            return decode(fields | {"view": None})  # a kind of view that a later version added
         raise
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import logging
 import os
 import shutil
@@ -58,6 +59,8 @@ class Task:
     def _open(self, store: TaskStore, workspace: Path) -> None:
         path = self.folder / LOG
         fresh = not path.exists() or path.stat().st_size == 0
+        if not fresh:
+            self._take_back_rescued()
         if not fresh or (self.folder / LEGACY_LOG).exists():
             saved = store.read(self.id, locked=True)
             self.events, self.warnings = saved.events, saved.warnings
@@ -129,17 +132,29 @@ class Task:
             shutil.rmtree(self.folder, ignore_errors=True)
         self._lock.release()
 
+    def _rescue_file(self) -> Path:
+        """Named for the log's exact length, so that it can only be added at the right place."""
+        log = self.folder / LOG
+        name = hashlib.sha256(os.fsencode(log.resolve())).hexdigest()[:16]
+        return Path(tempfile.gettempdir(), f"agent-tui-{name}-{log.stat().st_size}.jsonl")
+
     def _rescue(self, rest: bytes) -> str:
         """The disk is still full. Another one may have room."""
-        log = self.folder / LOG
-        with (
-            contextlib.suppress(OSError),
-            tempfile.NamedTemporaryFile(prefix="agent-tui-", suffix=".jsonl", delete=False) as file,
-        ):
-            file.write(rest)
-            file.flush()
-            return f"The end of the task is not saved. Make room, then: cat {file.name} >> {log}"
-        return f"The end of the task ({len(rest):,} bytes) could not be saved to {log}."
+        with contextlib.suppress(OSError):
+            spare = self._rescue_file()
+            with open(os.open(spare, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:  # noqa: PTH123
+                file.write(rest)
+            return (
+                f"The disk is full, so the end of the task is in {spare}. Make room and resume the "
+                "task before this machine restarts, and it goes back by itself."
+            )
+        return f"The end of the task ({len(rest):,} bytes) could not be saved in {self.folder}."
+
+    def _take_back_rescued(self) -> None:
+        log, spare = self.folder / LOG, self._rescue_file()
+        if spare.exists() and spare.lstat().st_uid == os.getuid():
+            write_atomic(log, log.read_bytes() + spare.read_bytes())
+            spare.unlink()
 
     def _merged_deltas(self) -> list[Event]:
         waiting, self._deltas = self._deltas, {}

@@ -11,6 +11,8 @@ _NO_EDITOR = (
 )
 # These describe the app's own terminal, which a child must neither measure nor draw on.
 _OURS = ("COLUMNS", "LINES", "GPG_TTY", "SSH_TTY", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
+# Python's newer prompt indents by itself, which breaks a block that is sent with its indentation.
+FOR_MODELS = {"PYTHON_BASIC_REPL": "1"}
 
 
 def inherited(hidden: Collection[str]) -> dict[str, str]:

@@ -4,9 +4,10 @@ import asyncio
 import re
 from collections.abc import Callable
 
-from . import text
+from . import excerpts, text
 from .emulator import Emulator, library
 from .log import Log
+from .patterns import Pattern
 from .status import Screen
 
 LONGEST_LINE = 4096  # bytes of one line that are shown when scrolling
@@ -181,6 +182,16 @@ class Output:
                 offset -= len(part) + 1
                 lines.append((offset, _shown(part)))
         return lines[::-1]
+
+    async def read(
+        self, start: int | None = None, pattern: str | None = None, limit: int = 16000
+    ) -> str:
+        """Numbered lines of the whole output: from line `start`, or those that match."""
+        log, first = self.log, max(start or 1, 1)
+        if pattern:
+            found = Pattern(pattern)
+            return await asyncio.to_thread(excerpts.search_lines, log, found, first, limit)
+        return await asyncio.to_thread(excerpts.read_lines, log, first, limit)
 
     async def find(self, wanted: str, offset: int, backwards: bool) -> int | None:
         """The offset of the nearest line that holds `wanted`: from `offset` on, or before it.

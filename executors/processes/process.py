@@ -10,7 +10,7 @@ from pathlib import Path
 from ..errors import AgentError
 from . import briefing, excerpts
 from .briefing import SETTLE, Briefing
-from .patterns import Pattern, Until
+from .patterns import Until
 from .run import Run, Surroundings
 from .status import Actor, Report, Sample, Status
 
@@ -139,8 +139,9 @@ class Process:
         self._told = self._situation() or self._told
         self._question = self._run.finding.question or self._question
 
-    async def wait(self, until: Until | None = None, *, limit: int = 16000) -> Report:
+    async def wait(self, until: Until | str | None = None, *, limit: int = 16000) -> Report:
         """Report at the next state that was not told yet, at `until`, or at the next check-in."""
+        until = Until.parse(until) if isinstance(until, str) else until
         deadline = time.monotonic() + self.briefing.gap
         dismissals, pattern = self._dismissals, until and until.pattern
         lookout = pattern and excerpts.Lookout(
@@ -204,16 +205,6 @@ class Process:
                 changed.clear()
                 await changed.wait()
         return self.status
-
-    async def read(
-        self, start: int | None = None, pattern: str | None = None, limit: int = 16000
-    ) -> str:
-        """Numbered lines of the whole output: from line `start`, or those that match."""
-        log, first = self.output.log, max(start or 1, 1)
-        if pattern:
-            found = Pattern(pattern)
-            return await asyncio.to_thread(excerpts.search_lines, log, found, first, limit)
-        return await asyncio.to_thread(excerpts.read_lines, log, first, limit)
 
     # Acting on it
 
@@ -292,6 +283,10 @@ class Process:
         if self._attending and self.alive:
             self.briefing.note("It was sent to the background. You will be told when it ends.")
         self.background = True
+        self.end_waits()
+
+    def end_waits(self) -> None:
+        """Have whoever waits for it report now."""
         self._dismissals += 1
         self._changed()
 

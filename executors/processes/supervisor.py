@@ -7,6 +7,7 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Self
 
 from ..errors import AgentError
 from . import environment, service, text
@@ -25,7 +26,7 @@ _DEFAULT_LIMITS = Limits()
 class Supervisor:
     def __init__(
         self,
-        log_dir: Path,
+        log_dir: Path | str,
         limits: Limits = _DEFAULT_LIMITS,
         *,
         hidden_env: Collection[str] = (),
@@ -33,6 +34,7 @@ class Supervisor:
         portable: bool = False,
     ) -> None:
         """With `portable`, use neither a subreaper nor /proc, as on a system that lacks them."""
+        log_dir = Path(log_dir).absolute()
         self.log_dir, self.limits, self.hidden_env = log_dir, limits, hidden_env
         self.processes: list[Process] = []
         self.on_change: Callable[[Process], None] = lambda process: None
@@ -126,7 +128,9 @@ class Supervisor:
             keeper = await self._launcher.launch(
                 [self._shell, "-c", "--", job.command],
                 cwd=job.cwd,
-                env=environment.for_command(hidden, job.cwd, channel.path) | dict(job.env or {}),
+                env=environment.for_command(hidden, job.cwd, channel.path)
+                | (environment.FOR_MODELS if job.owner == "model" else {})
+                | dict(job.env or {}),
                 tty=job.tty,
                 descriptors=channel.descriptors,
             )
@@ -214,6 +218,12 @@ class Supervisor:
         finally:
             self._launcher.close()
         return released
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
 
     def _require_open(self) -> None:
         if self._closed:

@@ -4,7 +4,8 @@ import pytest
 from support import ask, gone, of, until
 from support.server import call, say
 
-from agent_tui.core.commands import Interrupt, Send, Shell, Signal, Type
+from agent_tui.core import turns
+from agent_tui.core.commands import Compact, Interrupt, Send, Shell, Signal, Type
 
 QUICK = "[program_execution]\nfeedback_check_interval = 0.2\n"
 HOLD = "until [ -e go ]; do sleep 0.02; done; echo released"
@@ -171,3 +172,99 @@ async def test_a_runaway_is_paused_and_both_user_and_model_are_told(start, model
     assert model.results()[0].startswith("p1: paused")
     assert "memory" in model.results()[0]
     assert "memory" in of(session, "notice")[0].text
+
+
+async def test_a_message_just_after_esc_is_answered_once_the_stop_is_over(start, model):
+    model.will(call("run", command="trap '' TERM; echo up; sleep 600"), say("Right."))
+    session = await start()
+    session.submit(Send(text="go"))
+    process = await running(session)
+    await until(lambda: process.output.size)
+    session.submit(Interrupt())
+    session.submit(Send(text="instead, this"))
+    await session.idle()
+    assert [event.outcome for event in of(session, "turn_ended")] == ["interrupted", "done"]
+    assert "instead, this" in model.heard()
+
+
+async def test_a_queued_message_ends_a_long_wait_and_leaves_the_command(
+    start, model, configure, monkeypatch
+):
+    configure("[program_execution]\nfeedback_check_interval = 300")
+    monkeypatch.setattr(turns, "STEER_SECONDS", 0.05)
+    model.will(call("run", command="sleep 600"), call("process", action="kill"), say("ok"))
+    session = await start()
+    session.submit(Send(text="go"))
+    await running(session)
+    session.submit(Send(text="it is stuck"))
+    await session.idle()
+    assert model.results()[0].startswith("p1: running")
+    assert model.requests[1]["messages"][-1]["content"] == "it is stuck"
+
+
+async def test_a_watch_mode_does_not_hold_the_turn_for_ever(start, model, configure):
+    configure("[program_execution]\nfeedback_check_interval = 0.1\nmonitor_interval = 0.05")
+    model.will(call("run", command="echo watching; sleep 3600"))
+    model.otherwise = lambda _: say("Done.")
+    session = await start()
+    assert (await ask(session, "go")).outcome == "done"
+    assert "Your turn stays open while p1 runs" in model.heard()
+    assert session.supervisor.get("p1").background
+
+
+async def test_what_a_background_command_writes_between_actions_can_be_undone(
+    start, model, workspace
+):
+    def later(_):
+        (workspace.parent / "go").touch()
+        while not (workspace / "late").exists():
+            model.closed.wait(0.01)
+        return say("ok")
+
+    command = "until [ -e ../go ]; do sleep 0.02; done; echo x > late"
+    model.will(call("run", command=command, background=True), later)
+    model.otherwise = lambda _: say("ok")
+    session = await start()
+    session.turns.wakes = False
+    await ask(session, "go")
+    await session.restore(await session.journal.plan_undo())
+    assert not (workspace / "late").exists()
+
+
+async def test_the_same_wrong_answer_to_a_prompt_is_stopped(start, model):
+    model.will(call("run", command="while read -p 'Choice: ' x; do echo invalid; done"))
+    model.otherwise = lambda _: call("process", action="send", text="y\n")
+    assert "keeps repeating" in (await ask(await start(), "go")).text
+
+
+async def test_compacting_after_esc_does_not_let_a_command_wake_the_model(start, model, workspace):
+    model.will(call("run", command=HOLD, background=True), say("Started."), say("A summary."))
+    session = await start()
+    await ask(session, "go")
+    session.submit(Interrupt())
+    session.submit(Compact())
+    await session.idle()
+    (workspace / "go").touch()
+    await until(session.supervisor.has_news)
+    model.will(say("ok"))
+    await ask(session, "now")
+    assert len(of(session, "turn_ended")) == 3
+
+
+async def test_the_model_knows_of_the_users_live_command(start, model):
+    model.will(say("ok"))
+    session = await start()
+    session.submit(Shell(command="sleep 600"))
+    await running(session)
+    await ask(session, "go")
+    assert "The user is running p1: running" in model.heard()
+
+
+async def test_the_output_of_an_earlier_run_can_be_read(start, model):
+    model.will(call("run", command="seq 100"), say("ok"))
+    session = await start()
+    await ask(session, "go")
+    await session.close()
+    model.will(call("process", action="read", name="p1", text="^42$"), say("ok"))
+    await ask(await start(), "again")
+    assert model.results()[-1].split() == ["p1:", "exited", "0", "42:", "42"]

@@ -3,7 +3,7 @@ import json
 from support import ask, of, write
 from support.server import call, error, reply, say
 
-from agent_tui.core.commands import Compact
+from agent_tui.core.commands import Compact, Send
 
 SMALL = "context_window = 8192\n"
 
@@ -151,3 +151,33 @@ async def test_save_chat_count_sends_the_first_and_the_last_messages(start, mode
     for n in range(6):
         await ask(session, f"r{n}")
     assert model.heard().split() == ["r0", "a0", "Continue.", "a3", "r4", "a4", "r5"]
+
+
+async def test_chinese_results_are_paged_to_fit_and_reach_the_model(
+    start, model, configure, workspace
+):
+    configure(SMALL)
+    write(workspace / "zh.txt", "这是一行很长的中文文本，用来填满窗口。\n" * 1500)
+    calls = [("read_file", {"path": "zh.txt", "offset": n}) for n in (1, 2, 3)]
+    model.otherwise = server = strict([reply("", *calls), say("Done.")])
+    await ask(await start(), "go")
+    assert not server.refused
+    assert all("Go on with offset" in each and "left out" not in each for each in model.results())
+
+
+async def test_a_long_first_request_survives_whole(start, model, configure, workspace):
+    configure(SMALL)
+    big(workspace)
+    model.otherwise = strict(reads(60))
+    request = "Do this. " * 210 + "NEVER TOUCH db.py. " + "Do that. " * 210
+    await ask(await start(), request)
+    assert ("SUMMARY" in model.heard(), request in model.heard()) == (True, True)
+
+
+async def test_a_compact_during_the_last_reply_happens_when_it_ends(start, model):
+    model.will(say("word " * 500), say("SHORT"))
+    session = await start()
+    session.subscribe(lambda e: e.type == "delta" and session.submit(Compact()))
+    session.submit(Send(text="go"))
+    await session.idle()
+    assert "SHORT" in of(session, "compacted")[0].summary

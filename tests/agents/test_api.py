@@ -16,7 +16,6 @@ from agent_tui.core import (
     Profile,
     Step,
     Supervisor,
-    Until,
     action,
 )
 
@@ -123,13 +122,95 @@ async def test_cancelling_an_async_call_interrupts_the_turn(model):
     assert [e.outcome for e in events if e.type == "turn_ended"] == ["interrupted", "done"]
 
 
-async def test_reply_may_be_overridden_with_async_def():
-    class Echo(Agent):
-        async def reply(self, msg=None):
-            return Msg(self.name, msg.content, "assistant")
+async def test_either_kind_of_reply_may_be_overridden_and_reach_the_loop(model):
+    class Loud(Agent):
+        def reply(self, msg=None):
+            return Msg(self.name, super().reply(msg).content.upper(), "assistant")
 
-    assert (await Echo().acall("hi")).content == "hi"
-    assert (await asyncio.to_thread(Echo(), "ho")).content == "ho"
+    class Twice(Agent):
+        async def areply(self, msg=None):
+            return Msg(self.name, (await super().areply(msg)).content * 2, "assistant")
+
+    model.otherwise = lambda _: say("ho")
+    for kind, expected in [(Loud, "HO"), (Twice, "hoho")]:
+        async with kind() as agent:
+            assert (await agent.acall("a")).content == expected
+            assert (await asyncio.to_thread(agent, "b")).content == expected
+
+
+async def test_calls_at_the_same_time_each_get_their_own_answer(model):
+    model.otherwise = lambda request: say(request["messages"][-1]["content"].lower())
+    async with Agent() as agent:
+        answers = await asyncio.gather(*map(agent.acall, "ABC"))
+    assert ([answer.content for answer in answers], agent.task) == (["a", "b", "c"], "001")
+
+
+def test_an_async_approve_is_awaited_and_a_vague_one_approves_nothing(model, workspace):
+    async def no(question):
+        return False
+
+    model.will(call("make_dir", path="a"), say("ok"), call("make_dir", path="b"))
+    with Agent(approve=no) as agent:
+        agent("go")
+    with Agent(approve=lambda _: [1]) as agent, pytest.raises(AgentError, match="approve returned"):
+        agent("go")
+    assert not list(workspace.iterdir())
+
+
+def test_a_failed_step_is_not_retried_by_a_plain_yes_nor_by_a_new_request(model):
+    model.will(error(400, "broke"), say("4"))
+    with Agent(approve=lambda _: True) as agent:
+        with pytest.raises(AgentError, match="broke"):
+            agent.run_workflow([Step(serial_number=1, agent="coder", content="x")])
+        assert agent("2+2?").content == "4"
+    assert model.heard().endswith("2+2?")
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_clearing_the_memory_takes_the_steps_along_and_messages_can_come_back(model, closed):
+    model.will(call("run", command="echo PRIVATE"), say("a1"), say("a2"), say("a3"))
+    with Agent(yes=True) as agent:
+        agent("q1"), agent("q2")
+        if closed:
+            agent.close()
+        kept = agent.memory.get_memory(2)
+        agent.memory.clear()
+        agent.memory.add(kept)
+        agent("q3")
+    assert model.heard() == "q2\na2\nq3"
+
+
+def test_reopening_one_agent_leaves_the_others_memory_alone(model):
+    model.otherwise = lambda _: say("ok")
+    memory = Memory()
+    with Agent("a", memory=memory) as a, Agent("b", memory=memory) as b:
+        a("first"), b("second")
+        a.close()
+        a("third"), b("fourth")
+    assert "first" in model.heard()
+
+
+def test_a_check_of_ones_own_beats_the_configs_and_its_rejects_are_forgotten(model, configure):
+    configure("[agent]\ncheck = 'true'")
+    model.will(say("bad"), say("good"))
+    with Agent(task="t", check=lambda goal, result: (result == "good", "no")) as agent:
+        assert agent("go").content == "good"
+    with Agent(task="t") as agent:
+        assert [message.content for message in agent.memory.get_memory()] == ["go", "good"]
+
+
+def test_a_profiles_name_selects_it_and_a_misshapen_profile_is_refused(model):
+    class Bard(Profile):
+        pass
+
+    model.will(say("ok"))
+    with Agent("reviewer") as agent:
+        agent("go")
+    assert ("write_file" in str(model.requests[0]["tools"]), Bard().name) == (False, "bard")
+    with pytest.raises(AgentError, match="constraints should be a list"):
+        Profile(constraints="Be brief")
+    with pytest.raises(AgentError, match="Did you mean database"):
+        action(needs="databse")
 
 
 def test_a_plan_from_python_and_its_history(model):
@@ -143,12 +224,9 @@ def test_a_plan_from_python_and_its_history(model):
 
 
 async def test_the_supervisor_works_by_itself(tmp_path):
-    supervisor = Supervisor(tmp_path)
-    try:
+    async with Supervisor(tmp_path) as supervisor:
         process = await supervisor.start("echo ready; sleep 600", cwd=tmp_path)
-        assert "ready" in (await process.wait(Until.parse("output:ready"))).output
-    finally:
-        await supervisor.close()
+        assert "ready" in (await process.wait("output:ready")).output
     assert not process.alive
 
 

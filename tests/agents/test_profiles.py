@@ -1,11 +1,15 @@
 import sqlite3
+import subprocess
 
 import pytest
-from support import write
+from support import COMMAND, Ran, write
 from support.server import call, say
 
+from agent_tui.core import AgentError
+from agent_tui.executors.database import Database
+
 PLUGIN = '''
-import time
+import asyncio, subprocess, time
 from pydantic import BaseModel
 from agent_tui.core import Context, Profile, Result, Table, action
 
@@ -33,9 +37,22 @@ async def misbehave(arguments: Nothing) -> str:
         pass
     if arguments.how == "block":
         time.sleep(600)
+    if arguments.how == "thread":
+        await asyncio.to_thread(time.sleep, 600)
+    if arguments.how == "cancel":
+        raise asyncio.CancelledError
     if arguments.how == "exit":
         raise SystemExit(3)
     return 1 / 0 if arguments.how == "raise" else 42
+
+@action(timeout=1)
+async def overstay(arguments: Nothing, context: Context) -> str:
+    await (await context.supervisor.start("sleep 600", cwd=".", name="left")).finished()
+
+@action
+def plain(arguments: Nothing) -> str:
+    subprocess.run(["echo", "not JSON"])
+    return asyncio.run(asyncio.sleep(0, "ran a loop"))
 
 def mentions_cake(goal, result):
     return "cake" in result, "Mention cake."
@@ -164,6 +181,7 @@ def test_the_text_protocol_gets_an_example_with_nested_models_expanded(cli, own,
         ("exit", "SystemExit"),
         ("spin", "did not finish within 0.3 s"),
         ("block", "did not finish within 0.3 s"),
+        ("cancel", "raised CancelledError"),
         ("", "returned int"),
     ],
 )
@@ -173,6 +191,16 @@ def test_a_plugin_that_raises_or_hangs_harms_nothing_else(cli, own, model, how, 
     assert cli("run", "--yes", "go").code == 0
     assert said in model.results()[0]
     assert model.results()[1] == "0 from a command"
+
+
+def test_a_plugin_cannot_hold_up_the_exit_spoil_json_or_leave_a_command(own, model, workspace):
+    own("plugins/p.py", PLUGIN)
+    model.will(call("misbehave", how="thread"), call("plain"), call("overstay"))
+    model.will(call("process", action="list"), say("ok"))
+    done = subprocess.run([COMMAND, "run", "--yes", "--json", "go"], capture_output=True, text=True)
+    assert Ran(done.returncode, done.stdout, "").events()[-1]["outcome"] == "done"
+    assert model.results()[1] == "ran a loop"
+    assert model.results()[3].startswith("left: killed")
 
 
 def test_the_analyst_sees_the_schema_and_draws_a_chart(cli, model, shop):
@@ -204,9 +232,6 @@ def test_no_query_changes_the_database_or_makes_a_file(cli, model, shop, workspa
 
 
 def test_a_query_is_limited_in_rows_and_time(shop):
-    from agent_tui.core import AgentError
-    from agent_tui.executors.database import Database
-
     endless = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT {} FROM c"
     rows = Database(shop).query(endless.format("n"))
     assert (len(rows.rows), rows.more) == (200, True)
@@ -248,7 +273,7 @@ def test_a_check_can_be_a_function_or_a_model(cli, own, model):
     model.will(say("bread"), say("cake"))
     assert cli("run", "--agent", "baker", "go").out == "cake\n"
     assert "Mention cake." in model.heard()
-    model.will(say("prose"), say("FAIL: no rhyme"), say("verse"), say("**PASS**"))
+    model.will(say("prose"), say("Passable, but FAIL: no rhyme"), say("verse"), say("**PASS**"))
     assert cli("run", "--agent", "judged", "write").out == "verse\n"
     assert "Goal:\nwrite\n\nResult:\nverse\n\nCriteria:\nIt must rhyme." in model.heard()
 

@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import subprocess
 import threading
 
@@ -142,9 +144,41 @@ def test_the_shipped_workflow_runs_and_its_log_is_read_by_agent_and_step(cli, mo
 
 def test_a_plan_needs_yes_with_no_screen_and_the_check_judges_its_end(cli, model):
     model.will(planned(step(1)))
-    assert "Add --yes" in cli("run", "--plan", "go").err
-    model.will(planned(step(1)), say("R1"), call("make_dir", path="out"), say("Mended."))
-    assert cli("run", "--plan", "--yes", "--check", "ls out", "go")[:2] == (0, "Mended.\n")
+    ran = cli("run", "--plan", "--check", "ls out", "go")
+    command = shlex.split(re.search("To run it: agent-tui (.*)", ran.err)[1])
+    model.will(say("R1"), call("make_dir", path="out"), say("Mended."))
+    assert (ran.code, cli(*command)[:2]) == (1, (0, "Mended.\n"))
+
+
+def test_the_token_limit_covers_the_whole_plan(cli, model, workspace):
+    model.otherwise = lambda _: say("ok", usage={"prompt_tokens": 1000, "completion_tokens": 1})
+    file = workflow(workspace, step(1), step(2), step(3))
+    assert (cli("run", "--max-tokens", 1500, "--workflow", file).code, len(model.requests)) == (
+        1,
+        2,
+    )
+
+
+def test_a_workers_missing_resource_is_named_before_the_planner_is_asked(cli, model, configure):
+    write(configure().parent / "profiles/x.toml", "resources = [{kind = 'file', path = 'no'}]")
+    ran = cli("run", "--plan", "--yes", "go")
+    assert (ran.code, model.requests, "x.toml" in ran.err) == (2, [], True)
+
+
+def test_a_delegates_check_and_plugins_give_it_no_rights(cli, model, configure, workspace):
+    plugin = write(
+        workspace.parent / "p.py",
+        "import pydantic\nfrom agent_tui.core import action\nclass A(pydantic.BaseModel): pass\n"
+        "@action\ndef drop(a: A): return 'dropped'",
+    )
+    folder = configure().parent / "profiles"
+    write(folder / "checked.toml", "check = 'touch changed'")
+    write(folder / "dba.toml", f"resources = [{{kind = 'plugin', path = '{plugin}'}}]")
+    model.will(call("delegate", agent="checked", task="t"), say("ok"))
+    cli("run", "go")
+    assert ("needs approval" in model.results()[0], list(workspace.iterdir())) == (True, [])
+    model.will(call("delegate", agent="dba", task="t"), call("drop"), say("no"), say("ok"))
+    assert "Unknown tool drop" in cli("run", "--yes", "go").err
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def test_every_promised_name_is_still_exported():
     promised = (
         "Agent AgentError AutoCoder Chart Checklist Code Context Diff Event Item Memory Model "
         "ModelCheck Msg Profile Question Registry Resource Result Step Supervisor Table Text Tree "
-        "Until action"
+        "Process Report Response action"
     )
     assert set(promised.split()) <= {
         n for n in agent_tui.core.__all__ if getattr(agent_tui.core, n)

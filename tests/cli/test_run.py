@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -24,7 +25,7 @@ def test_the_answer_goes_to_standard_output_and_progress_to_standard_error(cli, 
 def test_json_prints_every_event(cli, model):
     model.will(call("run", command="echo hi"), say("ok"))
     kinds = [event["type"] for event in cli("--yes", "run", "--json", "go").events()]
-    assert kinds[:5] == ["task", "user", "turn_started", "reply", "action"]
+    assert kinds[:6] == ["task", "changed", "user", "turn_started", "reply", "action"]
     assert kinds[-4:] == ["result", "delta", "reply", "turn_ended"]
 
 
@@ -165,3 +166,59 @@ def test_a_replay_shows_what_a_command_printed_and_not_the_advice_to_the_model(c
     shown = cli("replay", "001", "--plain").out
     assert ("process tool" in model.results()[0], "process tool" in shown) == (True, False)
     assert "\n    Name?" in shown
+
+
+def test_only_a_typed_mention_of_a_harmless_file_is_attached(cli, model, workspace, monkeypatch):
+    for name in ("notes.txt", "other.txt", ".env", "../outside"):
+        write(workspace / name, f"TEXT OF {name}")
+    write(workspace / ".agent-tui/commands/x.md", "See @other.txt")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"piped @other.txt")))
+    model.will(say("ok"))
+    cli("run", "--yes", "/x @notes.txt @.env @../outside", "-")
+    assert re.findall("TEXT OF (.*)", model.heard()) == ["notes.txt"]
+    assert "piped @other.txt" in model.heard()
+
+
+def test_a_resumed_task_keeps_its_flags_or_says_what_it_lost(cli, model):
+    model.otherwise = lambda _: say("ok")
+    flags = ["--agent", "reviewer", "--model", "big", "--check", "true"]
+    assert "--task 001 --check true" in cli("run", *flags, "one").err
+    assert "ran with --check true" in cli("run", "-c", "two").err
+    assert model.requests[-1]["model"] == "big"
+    assert "write_file" not in str(model.requests[-1]["tools"])
+
+
+def test_a_task_from_another_endpoint_says_where_it_goes_now(cli, model):
+    model.otherwise = lambda _: say("ok")
+    other = model.url.replace("/v1", "/private/v1")
+    assert f"--base-url {other}" in cli("run", "--base-url", other, "--model", "p", "one").err
+    assert f"last used {other}" in cli("run", "-c", "two").err
+    assert model.requests[-1]["model"] == "scripted"
+
+
+def test_a_fork_shares_an_isolated_folder_and_a_reused_id_does_not(cli, model, workspace):
+    model.will(call("write_file", path="new.py", content=""), say("ok"))
+    cli("run", "--yes", "--isolate", "go")
+    model.will(call("list_tree"), say("ok"))
+    cli("run", "--task", "001", "--fork", "look")
+    assert model.results()[-1] == "new.py"
+    cli("tasks", "--delete", "001", "002")
+    model.will(call("list_tree"), say("ok"))
+    cli("run", "--isolate", "look")
+    assert "new.py" not in model.results()[-1]
+
+
+async def test_under_nohup_a_hangup_is_ignored(configure, model, workspace):
+    model.will(call("run", command="touch up; until [ -e go ]; do sleep 0.02; done"), say("ok"))
+    with subprocess.Popen(["nohup", COMMAND, "run", "--yes", "go"], stdout=subprocess.PIPE) as app:
+        await until((workspace / "up").exists)
+        app.send_signal(signal.SIGHUP)
+        (workspace / "go").touch()
+        assert app.communicate()[0] == b"ok\n"
+
+
+def test_when_nobody_reads_the_events_no_request_is_made(configure, model, workspace):
+    with subprocess.Popen([COMMAND, "run", "--json", "go"], stdout=-1, stderr=-1) as app:
+        app.stdout.close()
+        assert b"Traceback" not in app.stderr.read()
+    assert (app.returncode, model.requests) == (141, [])

@@ -298,3 +298,17 @@ def test_the_sample_replies_get_the_results_that_agent_coder_gave(cli, model, wo
     assert (workspace / "tasks/1/summary.txt").read_text() == summary
     shown = cli("replay", "finished", "--plain", "--task-dir", SAMPLES / "tasks").out
     assert "hello 世界" in shown
+
+
+def test_a_delete_checks_the_kind_and_a_read_invents_no_newline(legacy, config, model, workspace):
+    config["program_execution"] = {"monitor_interval": 0}
+    write(workspace / "work/file", "text")
+    (workspace / "work/folder").mkdir()
+    operations = [("delete_file", "folder"), ("delete_directory", "file"), ("read_file", "file")]
+    empty = {"action_type": "create_file", "path": "e", "file_content": "", "description": "x"}
+    model.will(files(*({"action_type": kind, "path": path} for kind, path in operations), empty))
+    model.will(finish())
+    legacy("--yes")
+    results = told(model)[0]["file_actions_result"]
+    assert [result["status"] for result in results] == ["failure", "failure", "success", "success"]
+    assert results[2]["content"] == "text"

@@ -178,7 +178,7 @@ async def test_a_pattern_cannot_hang_us(start, monkeypatch):
     process = await start(f"echo {'a' * 60}!; sleep 600")
     assert "too slow" in (await process.wait(Until.parse("output:^(a|aa)+$"))).text
     with pytest.raises(AgentError, match="too slow"):
-        await process.read(pattern="^(a|aa)+$")
+        await process.output.read(pattern="^(a|aa)+$")
 
 
 @pytest.mark.parametrize(

@@ -81,12 +81,14 @@ async def test_long_output_is_cut_and_the_rest_can_be_read(start, count):
     head, low, high, tail = re.split(r"\[about .* in lines (\d+) to (\d+);.*\]\n", report.output)
     assert head.split() == [str(n) for n in range(1, int(low))]
     assert tail.split() == [str(n) for n in range(int(high) + 1, count + 1)]
-    page = await process.read(2500, limit=200)
+    page = await process.output.read(2500, limit=200)
     assert page.startswith("2500: 2500\n2501: 2501\n")
     assert page.endswith(f"read on from line {2500 + page.count(chr(10))}]")
-    assert await process.read(pattern=f"^(7|{count - 1})$") == f"7: 7\n{count - 1}: {count - 1}"
-    assert await process.read(count + 1) == f"[the output ends at line {count}]"
-    assert await process.read(pattern="x") == "[no line matches 'x']"
+    assert (
+        await process.output.read(pattern=f"^(7|{count - 1})$") == f"7: 7\n{count - 1}: {count - 1}"
+    )
+    assert await process.output.read(count + 1) == f"[the output ends at line {count}]"
+    assert await process.output.read(pattern="x") == "[no line matches 'x']"
 
 
 async def test_one_enormous_line_is_cut_everywhere(start):
@@ -96,8 +98,8 @@ async def test_one_enormous_line_is_cut_everywhere(start):
     report = await process.wait(limit=1000)
     assert "19 MB left out, in line 1;" in report.text
     assert report.text.endswith("xneedle\nend")
-    assert re.fullmatch("1: …x{100}needle", await process.read(pattern="needle"))
-    assert len(await process.read(1, limit=1000)) < 1100
+    assert re.fullmatch("1: …x{100}needle", await process.output.read(pattern="needle"))
+    assert len(await process.output.read(1, limit=1000)) < 1100
     output = process.output
     lines = output.lines_after(0, 2) + output.lines_before(output.size, 3)
     assert all(len(line) < 5000 for _, line in lines)
@@ -109,8 +111,10 @@ async def test_past_the_limit_line_numbers_still_hold(supervise, workspace):
     process = await supervisor.start("seq 100000", cwd=workspace, tty=False)
     assert (await process.wait()).output.endswith("\n100000\n")
     assert sum(path.stat().st_size for path in supervisor.log_dir.glob("*.log")) <= 80_000
-    assert "were not kept" in await process.read(50_000)
-    assert (await process.read(pattern="^(50000|99999)$")).startswith("99999: 99999\n[the middle")
+    assert "were not kept" in await process.output.read(50_000)
+    assert (await process.output.read(pattern="^(50000|99999)$")).startswith(
+        "99999: 99999\n[the middle"
+    )
 
 
 async def test_a_full_disk_stops_neither_the_command_nor_its_report(supervisor, start, monkeypatch):

@@ -1,9 +1,10 @@
 import asyncio
+import contextlib
 import json
 import os
 import resource
-import signal
 import subprocess
+import tempfile
 
 import pytest
 from hypothesis import given
@@ -16,6 +17,17 @@ from agent_tui.core.errors import UsageError
 from agent_tui.core.events import Note, UserMessage
 from agent_tui.core.tasks.log import encode, parse
 from agent_tui.core.tasks.store import TaskBusy
+
+
+@contextlib.contextmanager
+def room_for(file, more):
+    """No file may grow past this one's size and `more` bytes."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (file.stat().st_size + more, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 async def test_a_task_opens_whole_after_kills_at_seeded_moments(start, model, workspace):
@@ -105,14 +117,9 @@ async def test_when_the_disk_refuses_there_is_a_warning_and_saving_catches_up(st
     model.will(say("long " * 400))
     session = await start()
     log = session.task.folder / "events.jsonl"
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
-    resource.setrlimit(resource.RLIMIT_FSIZE, (log.stat().st_size + 30, limits[1]))
-    try:
+    with room_for(log, 30):
         ending = await ask(session, "go")
         warning = session.unsaved
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (ending.outcome, warning[:9]) == ("done", "Not saved")
     await until(lambda: not session.unsaved)
     saved = parse(log.read_bytes())
@@ -170,3 +177,25 @@ async def test_old_output_of_other_tasks_is_deleted_but_not_their_conversation(s
     await start("002")
     await until(lambda: not list(session.task.process_dir.glob("*.log")))
     assert session.project.store.read("001").title == "go"
+
+
+async def test_what_a_full_disk_refused_at_exit_goes_back_when_the_task_is_opened(
+    start, model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    model.will(say("long " * 4000), say("the last answer"), say("ok"))
+    session = await start()
+    await ask(session, "one")
+    with room_for(session.task.folder / "events.jsonl", 30):
+        await ask(session, "two")
+        await session.close()
+    assert "resume the task" in session.farewell()[0]
+    await ask(await start(), "three")
+    assert model.heard().endswith("two\nthe last answer\nthree")
+    assert not list(tmp_path.glob("*.jsonl"))
+
+
+def test_a_view_of_a_later_version_costs_only_the_view():
+    record = {"type": "result", "call": "c", "name": "n", "status": "ok", "content": "kept"}
+    (event,) = parse(json.dumps(record | {"view": {"kind": "hologram"}}).encode()).events
+    assert (event.content, event.view) == ("kept", None)

@@ -4,6 +4,9 @@ import itertools
 import os
 import shutil
 from pathlib import Path
+from typing import Literal
+
+from pydantic.json_schema import SkipJsonSchema
 
 from ....executors.files import diffs, edits, text
 from ....executors.files.atomic import write_atomic
@@ -41,6 +44,7 @@ class DeletePath(Arguments):
 
     path: str
     recursive: bool = False
+    kind: SkipJsonSchema[Literal["file", "folder"] | None] = None  # the marker protocol says which
 
 
 def write_file(arguments: WriteFile, context: CallContext) -> Proposal:
@@ -103,6 +107,8 @@ def delete_path(arguments: DeletePath, context: CallContext) -> Proposal:
         return target.fail(AgentError(f"{target.name} does not exist. Check the path."))
     before = _identity(path)
     is_folder = path.is_dir() and not path.is_symlink()
+    if arguments.kind not in (None, "folder" if is_folder else "file"):
+        return target.fail(AgentError(f"{target.name} is not a {arguments.kind}. Check the path."))
     view: View | None = None
     if is_folder:
         entries = target.entries(itertools.islice(walk(path, None), MAX_ENTRIES))

@@ -55,7 +55,7 @@ def read_file(arguments: ReadFile, context: CallContext) -> Proposal:
             f"{target.name} may not be read: file_execution.allowed_read_extensions "
             f"allows only {', '.join(allowed)}."
         )
-    room = max(context.limit - FOOTER, 20)
+    room = window = max(context.limit - FOOTER, 20)
     if settings.read_max_length and (limited is None or _has_extension(target.path, limited)):
         room = min(room, settings.read_max_length)
 
@@ -70,14 +70,15 @@ def read_file(arguments: ReadFile, context: CallContext) -> Proposal:
         count = min(arguments.limit or settings.read_max_lines, settings.read_max_lines)
         page = enumerate(lines[first - 1 : first - 1 + count], first)
         numbered = [f"{n}\t" + line.removesuffix("\n").removesuffix("\r") for n, line in page]
-        shown, notes = _fitting(numbered, room), list[str]()
+        shown, notes = _fitting(_fitting(numbered, room, len), window), list[str]()
         if not shown:
             shown = [numbered[0][:room]]
             notes.append(f"[Line {first} is cut: it has {len(lines[first - 1]):,} characters.]")
         last = first + len(shown) - 1
         if last < len(lines):
             notes.append(f"[Lines {first}-{last} of {len(lines)}. Go on with offset={last + 1}.]")
-        return Result(text.printable("\n".join(shown + notes)), data=target.seen(data))
+        ending = {} if notes or lines[-1].endswith("\n") else {"final_newline": False}
+        return Result(text.printable("\n".join(shown + notes)), data=target.seen(data) | ending)
 
     return target.propose(work)
 
@@ -160,8 +161,13 @@ def _filter(target: Target, glob: str | None) -> Callable[[str], bool]:
     return globs.matcher(glob.replace(f"{target.name}/", "./", glob.startswith(f"{target.name}/")))
 
 
-def _fitting(lines: list[str], room: int) -> list[str]:
-    sizes = itertools.accumulate(len(line) + 1 for line in lines)
+def _bytes(line: str) -> int:
+    return len(line.encode(errors="replace"))
+
+
+def _fitting(lines: list[str], room: int, size: Callable[[str], int] = _bytes) -> list[str]:
+    """By bytes, which follow tokens in Chinese as in English."""
+    sizes = itertools.accumulate(size(line) + 1 for line in lines)
     return lines[: sum(size <= room for size in sizes)]
 
 

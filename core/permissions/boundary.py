@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from ...executors.files.ignore import Ignore, walk
+from ...executors.files.ignore import Filter, walk
 from ..config import places
 from ..config.layers import is_ours
 
@@ -59,7 +59,7 @@ class Boundary:
         return named and is_ours(path)
 
 
-def contents(folder: Path, ignore: Ignore | None = None) -> list[str] | None:
+def contents(folder: Path, ignore: Filter | None = None) -> list[str] | None:
     """All the paths in a folder, or none if there are too many to check."""
     found = [entry.path for _, entry in itertools.islice(walk(folder, ignore), MAX_WALKED + 1)]
     return found if len(found) <= MAX_WALKED else None

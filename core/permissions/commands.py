@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...executors.files.ignore import Ignore
 from ...executors.files.sensitive import is_sensitive
 from .boundary import Boundary, contents, resolve
+from .reach import Reach, Unreached
 from .readers import Reading, reading
 from .rules import Rules, command_rule
 from .shell import Command, Mentions, Word
@@ -30,7 +30,8 @@ _ESCAPES = re.compile(
 )
 # Commands for which one approval sensibly covers any arguments. The match is the rule's start.
 _CHECKS = re.compile(
-    r"(?:(?:uv|poetry|pipenv) run |bundle exec |npx )?(?:\S*/)?"
+    r"(?:\w+=\S* )*(?:timeout \d+[sm]? )?"
+    r"(?:(?:uv|poetry|pipenv) run |bundle exec |npx )?(?:[^\s=]*/)?"
     r"(?:(?:python[\d.]* -m )?(?:pytest|unittest|mypy|pyright|ruff (?:check|format))"
     r"|jest|vitest|tsc|eslint|rspec|phpunit|ctest"
     r"|(?:npm|pnpm|yarn|bun) (?:test|run \w[\w:-]*)"
@@ -111,7 +112,7 @@ def examine(
                 elif is_sensitive(path):
                     part.doubt = f"{boundary.name(path)} may hold secrets."
                 elif read.descends and thorough:
-                    _look_inside(part, path, read, boundary, denied)
+                    _look_inside(part, path, read.descends, boundary, denied)
     return parts
 
 
@@ -123,16 +124,18 @@ def touched(line: Mentions, cwd: Path, everything: bool) -> Touched:
         operands = [word for word in command.words[1:] if not word.text.startswith("-")]
         if command.program == "cd" and len(folders) < MAX_FOLDERS:
             folders |= _destinations(command, folders)
+        if everything:
+            named += operands
+        if command.program in ("awk", "grep", "rg", "sed"):
+            # A pattern or a script can look like a file's name, as `process.env` does.
+            operands = [word for word in operands[1:] if _may_exist(word, folders)]
         if command.program in _SHOWERS:
-            scripted = command.program in ("awk", "grep", "rg", "sed")
-            shown += operands[scripted:]
+            shown += operands
         in_place = command.program == "sed" and any(t.startswith("-i") for t in command.texts)
         if command.program in _CHANGERS or in_place:
             written += operands
         elif command.program in ("cp", "ln"):
             written += operands[-1:]
-        if everything:
-            named += operands
 
     def paths(words: list[Word]) -> list[Path]:
         found = (path for word in words for folder in folders for path in _paths(word, folder))
@@ -156,6 +159,11 @@ def kills_by_name(line: Mentions, text: str) -> bool:
             if "-1" in arguments[1:] or (programs & _FINDERS and not by_number):
                 return True
     return False
+
+
+def _may_exist(word: Word, folders: set[Path]) -> bool:
+    paths = (path for folder in folders for path in _paths(word, folder))
+    return not word.literal or any(map(os.path.lexists, paths))
 
 
 def _destinations(command: Command, folders: set[Path]) -> set[Path]:
@@ -208,8 +216,8 @@ def _expands_to_operands(read: Reading, folder: Path) -> bool:
     return True
 
 
-def _look_inside(part: Part, path: Path, read: Reading, boundary: Boundary, denied: Rules) -> None:
-    files = contents(path, Ignore(path) if read.descends == "unignored" else None)
+def _look_inside(part: Part, path: Path, reach: Reach, boundary: Boundary, denied: Rules) -> None:
+    files = contents(path, Unreached(reach, path))
     if files is None:
         part.doubt = f"{boundary.name(path)} has too many files to check for secrets."
     for file in files or ():

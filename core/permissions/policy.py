@@ -195,7 +195,8 @@ class Policy:
             elif trusted or (part.reads_only and not part.doubt):
                 continue
             elif not part.allowed_by(self._allowed):
-                reason = part.doubt or f"No rule allows this {part.command.program} command."
+                program = part.command.without_assignments().program
+                reason = part.doubt or f"No rule allows this {program} command."
                 case.questions.append((reason, part.rule()))
 
     def _judge_mentions(self, case: _Case, line: str, cwd: Path) -> None:

@@ -7,10 +7,10 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from ...executors.files.text import read_text
 from ..errors import AgentError
+from . import reach
 from .shell import Command, Word
 
 
@@ -50,7 +50,7 @@ _PROGRAMS = {
     "realpath": _Syntax(),
     "rg": _Syntax(
         "cFHiIlnNoPqsSUvwxA:B:C:e:g:m:t:T:",
-        _SEARCH + "color= files no-heading smart-case multiline glob= type=",
+        _SEARCH + "color= files hidden no-heading smart-case multiline glob= type=",
     ),
     "sed": _Syntax("nE"),
     "sha256sum": _Syntax(),
@@ -58,6 +58,7 @@ _PROGRAMS = {
     "sort": _Syntax("bdfghnrsuVk:t:"),
     "stat": _Syntax("c:"),
     "tail": _Syntax("qvc:n:", "lines= bytes="),
+    "test": _Syntax("defs", most=1),
     "tr": _Syntax("cds"),
     "tree": _Syntax("adfFhsI:L:P:", "dirsfirst gitignore noreport"),
     "true": _Syntax(),
@@ -84,12 +85,14 @@ _GIT = {
     "status": _Syntax("bnosual", "branch ignored porcelain short untracked-files"),
 }
 _NO_PATHS = ("basename", "dirname", "echo", "sleep", "tr", "which")
-_NO_CONTENT = ("du", "find", "ls", "realpath", "stat", "tree")
+_NO_CONTENT = ("du", "find", "ls", "realpath", "stat", "test", "tree")
 _FIND_TESTS = re.compile(
     r"-(?:i?name|i?path|i?regex|type|m(?:ax|in)depth|size|[acm](?:time|min)|perm|printf)"
 )
 _FIND_FLAGS = re.compile(r"[!()]|-(?:a|and|o|or|not|empty|executable|prune|print0?|ls|quit)")
-_SED_PRINT = re.compile(r"(?:(?:\d+|\$)(?:,(?:\+?\d+|\$))?[pq];? ?)+")
+_SED_LINE = r"(?:\d+|\$|/(?:[^/\\\[\n]|\\[^\nc])*/)"
+_SED_PRINT = re.compile(rf"(?:{_SED_LINE}(?:,\+?{_SED_LINE})?[pq](?:; ?|\Z))+")
+_PRINTF = re.compile(r"(?!-)(?:[^%]|%[s%])*")  # -v and %n would set a variable
 _GIT_RUNS = re.compile(
     r"^\s*(?:\[\s*(?:filter|include|pager|gpg)"
     r"|(?:\[.*\]\s*)?(?:fsmonitor|external|textconv|command|pager|worktree|promisor))",
@@ -100,7 +103,7 @@ _GIT_RUNS = re.compile(
 @dataclass(frozen=True)
 class Reading:
     paths: list[Word] = field(default_factory=list[Word])
-    descends: Literal["all", "unignored"] | None = None  # into which files of a folder
+    descends: reach.Reach | None = None  # into which files of a folder
 
 
 def reading(command: Command, cwd: Path) -> Reading | None:
@@ -112,9 +115,13 @@ def reading(command: Command, cwd: Path) -> Reading | None:
         return _find(words)
     if program == "echo":
         return Reading([word for word in words if word.pattern])
+    if program == "printf":
+        plain = words and _PRINTF.fullmatch(words[0].text) and not any(w.pattern for w in words)
+        return Reading() if plain else None
     if program not in _PROGRAMS or (parsed := _parse(_PROGRAMS[program], words)) is None:
         return None
-    options, operands = parsed
+    given, operands = parsed
+    options = {name for name, _ in given}
     if program in _NO_PATHS:
         return Reading([word for word in operands if word.pattern])
     if program in ("grep", "rg", "sed") and not options & {"e", "regexp", "files"}:
@@ -122,19 +129,18 @@ def reading(command: Command, cwd: Path) -> Reading | None:
             return None
         if not _SED_PRINT.fullmatch(operands.pop(0).text) and program == "sed":
             return None
-    if program == "rg" or (program == "grep" and options & {"r", "recursive"}):
-        piped = program == "rg" and command.after in ("|", "|&") and "files" not in options
-        # A glob or a type can bring back a file that rg would have ignored.
-        ignoring = program == "rg" and not options & {"g", "glob", "t", "type"}
-        paths = operands or ([] if piped else [Word(".")])
-        return Reading(paths, descends="unignored" if ignoring else "all")
-    if program in _NO_CONTENT:
+    if program in _NO_CONTENT or "files" in options:
         return Reading(operands or [Word(".")])
-    return Reading(operands, descends="all" if program == "diff" else None)
+    if program == "rg":
+        piped = command.after in ("|", "|&")
+        return Reading(operands or ([] if piped else [Word(".")]), reach.of_rg(given))
+    if program == "grep" and options & {"r", "recursive"}:
+        return Reading(operands or [Word(".")], reach.of_grep(given))
+    return Reading(operands, reach.Reach() if program == "diff" else None)
 
 
-def _parse(syntax: _Syntax, words: list[Word]) -> tuple[set[str], list[Word]] | None:
-    options: set[str] = set()
+def _parse(syntax: _Syntax, words: list[Word]) -> tuple[reach.Options, list[Word]] | None:
+    options: list[tuple[str, str]] = []
     operands: list[Word] = []
     rest = iter(words)
     for word in rest:
@@ -146,17 +152,17 @@ def _parse(syntax: _Syntax, words: list[Word]) -> tuple[set[str], list[Word]] | 
         elif word.pattern and "=" not in text:
             return None
         elif text.startswith("--"):
-            name, equals, _ = text[2:].partition("=")
+            name, equals, attached = text[2:].partition("=")
             valued = f"{name}=" in syntax.long.split()
             if not valued and name not in syntax.long.split():
                 return None
-            options.add(name)
+            options.append((name, attached))
             takes_next = valued and not equals
         elif not text[1:].isdigit():
             for index, letter in enumerate(text[1:], 2):
                 if letter == ":" or letter not in syntax.short:
                     return None
-                options.add(letter)
+                options.append((letter, text[index:].removeprefix("=")))
                 if f"{letter}:" in syntax.short:
                     takes_next = index == len(text)
                     break
@@ -165,6 +171,7 @@ def _parse(syntax: _Syntax, words: list[Word]) -> tuple[set[str], list[Word]] | 
             value = next(rest, None)
             if value is None or value.pattern or re.match(r"-\D", value.text):
                 return None
+            options[-1] = options[-1][0], value.text
     if syntax.most is not None and (
         len(operands) > syntax.most or any(word.pattern for word in operands)
     ):
@@ -189,6 +196,12 @@ def _find(words: list[Word]) -> Reading | None:
 def _git(words: list[Word], cwd: Path) -> Reading | None:
     if words and words[0].text == "--no-pager":
         words = words[1:]
+    if len(words) > 2 and words[0].text == "-C":
+        folder = words[1].text
+        inner = _git(words[2:], Path(os.path.realpath(cwd / folder)))
+        if inner is None or any(word.pattern for word in words):
+            return None
+        return Reading([Word(str(Path(folder, word.text))) for word in inner.paths])
     if not words or words[0].text not in _GIT or _repository_runs_programs(cwd):
         return None
     if (parsed := _parse(_GIT[words[0].text], words[1:])) is None:

@@ -2,6 +2,7 @@
 
 import functools
 import glob
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -46,6 +47,10 @@ class Command:
     @property
     def program(self) -> str:
         return self.words[0].text.rpartition("/")[2]
+
+    def without_assignments(self) -> "Command":
+        rest = itertools.dropwhile(lambda word: _ASSIGNMENT.match(word.text), self.words)
+        return Command(tuple(rest) or self.words, self.after)
 
 
 @dataclass
@@ -143,8 +148,11 @@ def _plain_words(command: "Node", source: bytes) -> tuple[Word, ...] | None:
     done = command.start_byte
     for node in command.children:
         gap = source[done : node.start_byte].replace(b"\\\n", b"")
-        word = _word(_text(node))
-        if node.type not in (*kinds, "variable_assignment") or not word.literal:
+        text, known = _text(node), node.type in (*kinds, "variable_assignment")
+        if words and words[0].text == "echo":  # an exit code is only a number
+            text, known = text.replace("$?", "0"), known or text == "$?"
+        word = _word(text)
+        if not known or not word.literal:
             return None
         if words and (not gap or gap.strip(b" \t")):
             return None

@@ -8,6 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Protocol
 
 from ..errors import AgentError
 from .globs import translate
@@ -97,8 +98,12 @@ class Ignore:
         return outer._rules_in(os.fspath(self.root.parent).rstrip("/") + "/")
 
 
+class Filter(Protocol):
+    def matches(self, path: str, is_dir: bool) -> bool: ...
+
+
 def walk(
-    folder: Path, ignore: Ignore | None, depth: int | None = None
+    folder: Path, ignore: Filter | None, depth: int | None = None
 ) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Entries with their relative paths, level by level. Symlinks are not followed."""
     queue = deque([(os.fspath(folder), "", 1)])

@@ -14,7 +14,7 @@ _SENSITIVE = re.compile(
     )$""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_HARMLESS = (".example", ".sample", ".template", ".dist", ".pub")
+_HARMLESS = (".example", ".sample", ".template", ".dist", ".pub", "/cacert.pem")
 
 
 def is_sensitive(path: Path | str) -> bool:

@@ -1,10 +1,12 @@
 """Commands here are judged and never run, except the `printf` lines of the last test."""
 
+import shutil
 import subprocess
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import write
 
 from agent_tui.core.actions.base import Proposal
 from agent_tui.core.config import places
@@ -58,6 +60,10 @@ def kinds(policy, proposal, tool="tool"):
         "sed -n '1,20p' src/a.py 2>&1",
         "cd src && cat ../in.txt",
         "cat .env.example \\\n in.txt",
+        "git -C src log -3 -- a.py",
+        "printf '\\n-- %s --\\n' a; test -f in.txt && sed -n '/def a/,/^$/p' src/a.py",
+        'ls; echo "exit: $?" $?',
+        "grep -A 3 process.env src/a.py | grep -m 1 self.key",
     ],
 )
 def test_a_plainly_read_only_command_never_asks(run, line):
@@ -76,6 +82,8 @@ def test_a_plainly_read_only_command_never_asks(run, line):
         *["git diff --output=m", "git -c core.pager=x log", "git branch new", "git branch -D x"],
         *["env ls", "PATH=. ls", "./ls", "bash -c ls", "ls (", "ls\rtouch m", "cd odd && ls *e"],
         "ls() { touch m; }; ls",
+        *["printf -v PATH .", "printf %n PATH", "test -- -o -v 'a[$(touch m)]'", "echo $?$X"],
+        *["sed -n '/a/w m' in.txt", "sed -n '/[/p;/]/w p' in.txt", "git -C src add .", "ls $?"],
     ],
 )
 def test_a_command_that_could_write_or_execute_asks(run, line):
@@ -92,15 +100,52 @@ def test_a_command_that_could_write_or_execute_asks(run, line):
         *["cd .. && ls", "cd; ls", "cd src; cat ../x", "cd src | true && cat ../x", "echo ../../*"],
         *["cat .env", "cat .e''nv", "cat .e*", "cat notes", "cat < .env", "git show HEAD:.env"],
         *["grep -r KEY", "grep -e x .env", "rg -g '*' KEY", "head src/id_rsa", "wc -c .env"],
+        *["git -C .. status", "git -C odd/away log", "git -C src diff ../.env", "test -f ../x"],
     ],
 )
 def test_reading_outside_the_workspace_or_a_secret_asks(run, line):
     assert run(line).kind == "ask"
 
 
+SEARCHES = {
+    "grep -rn KEY --include=*.py .": "allow",
+    "grep -r KEY --exclude-dir lib --exclude-dir=.venv --exclude='.env*'": "allow",
+    "rg KEY -g '*.py'": "allow",
+    "rg KEY -g 'src/**/*.{py,ts}'": "allow",
+    "rg KEY -t py": "allow",
+    "rg KEY --hidden --glob '!src'": "allow",
+    "rg --files -g '*'": "allow",
+    "grep -r KEY --include='*.pem'": "ask",
+    "grep -r KEY --include='*.[p]em'": "ask",
+    "grep -r KEY --exclude=x --include='*.py'": "ask",
+    "grep -r KEY --exclude='*' --include=.env": "ask",
+    "grep -r KEY --exclude-dir=lib": "ask",
+    "rg KEY -g .env": "ask",
+    "rg KEY -g=.env": "ask",
+    "rg KEY -g '*.{py,env}'": "ask",
+    "rg KEY -g '!*.pem' -g '{lib,a.pem}'": "ask",
+}
+
+
+@pytest.mark.parametrize(("line", "kind"), SEARCHES.items())
+def test_a_search_asks_only_if_its_filters_let_it_reach_a_secret(run, workspace, line, kind):
+    for name in (".env", "lib/a.pem", ".venv/b.pem"):
+        write(workspace / name, "KEY")
+    write(workspace / ".gitignore", ".env\nlib\n.venv")
+    assert run(line).kind == kind
+
+
+def test_rg_honours_no_gitignore_outside_a_repository(run, workspace):
+    shutil.rmtree(workspace / ".git")
+    write(workspace / "src/.venv/a.pem", "")
+    write(workspace / "src/cacert.pem", "")
+    assert [run(line).kind for line in ("rg KEY", "rg KEY src")] == ["ask", "allow"]
+    assert run("rg --hidden KEY src").kind == "ask"
+
+
 def test_git_asks_in_a_repository_whose_config_names_a_program(run, workspace):
     (workspace / "src/HEAD").write_text("")
-    assert run("cd src && git log").kind == "ask"
+    assert run("cd src && git log").kind == run("git -C src log").kind == "ask"
     (workspace / ".git/config").write_text("[core]\n\tfsmonitor = ./x\n")
     assert run("git status").kind == "ask"
 
@@ -119,6 +164,8 @@ def test_every_part_must_be_allowed_and_a_star_is_not_a_blank_cheque(run):
         ("python -m pytest -x tests | tail", ("run(python -m pytest *)",)),
         ("cd src && npm run build && cargo test x", ("run(npm run build *)", "run(cargo test *)")),
         ("python 'my app.py'", ("run(python 'my app.py')",)),
+        ('CI=1 timeout 60 npm test a; echo "$?"', ("run(CI=1 timeout 60 npm test *)",)),
+        ("X=a/pytest rm b", ("run(X=a/pytest rm b)",)),
         ("rm *", ()),
         ("pytest > out", ()),
         ("pytest; cat .env", ()),
@@ -157,6 +204,7 @@ def test_a_command_that_deny_rules_cannot_see_into_asks_even_in_auto(run):
         *["pkill python", "sudo killall node", "kill $(pgrep node)", "pidof x | xargs kill -9"],
         *["sh -c 'pkill x'", "kill -9 -1", "fuser -k 80/tcp"],
         *["cat .env", "echo x >> .git/config", "rm -r .agent-tui"],
+        *["grep -A 3 KEY .env", "grep KEY $HOME/.aws/config", "sed -i s/a/b/ .git/config"],
     ],
 )
 def test_kills_by_name_secrets_and_protected_files_ask_with_a_warning_even_in_auto(run, line):
@@ -165,7 +213,11 @@ def test_kills_by_name_secrets_and_protected_files_ask_with_a_warning_even_in_au
 
 
 @pytest.mark.parametrize(
-    "line", ["kill 4242; ps", "grep pkill in.txt", "cat /etc/hosts", "x" * 9999]
+    "line",
+    [
+        *["kill 4242; ps", "grep pkill in.txt", "cat /etc/hosts", "x" * 9999],
+        *["rg -t ts process.env", "sed -i -e s/a/.git/ -e s/b/.git/ in.txt"],
+    ],
 )
 def test_auto_allows_the_rest(run, line):
     assert run(line, "auto").kind == "allow"

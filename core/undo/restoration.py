@@ -161,7 +161,8 @@ def _in_order(steps: list[Change]) -> list[Change]:
 
 def _keeps(workspace: Path, folder: str, going: set[str]) -> bool:
     try:
-        return any(folder + path.name not in going for path in (workspace / folder).iterdir())
+        held = (path for path in (workspace / folder).iterdir() if not states.is_cache(path))
+        return any(folder + path.name not in going for path in held)
     except OSError:
         return True
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from ..errors import AgentError
 from ..files.ignore import Ignore
 from .folders import Folder, Stamp
-from .states import Saver, unsaved
+from .states import CACHES, Saver, unsaved
 
 MAX_DEPTH = 100
 _stamp = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")
@@ -122,6 +122,8 @@ class Scan:
         return files, folders
 
     def _ignored(self, entry: os.DirEntry[str], is_dir: bool) -> bool:
+        if is_dir and entry.name in CACHES:
+            return True
         if entry.path.rpartition("/")[0] in self._always:  # perhaps an ignored folder
             return self._ignore.ignored(entry.path, is_dir)
         return self._ignore.matches(entry.path, is_dir)

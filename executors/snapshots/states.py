@@ -6,6 +6,7 @@ stands for no file. A folder's path ends in `/`, so a file that becomes a folder
 """
 
 import os
+import shutil
 import stat
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from .store import Store
 
 State = str | None
 ONE_GO = 2**30  # bytes saved at a time
+# Folders that tools make again by themselves, which nobody wants to review or to restore.
+CACHES = ("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ def content_id(state: State) -> str:
 
 def mode_of(state: str) -> int:
     return int(state.partition(":")[0], 8)
+
+
+def is_cache(path: Path) -> bool:
+    return path.name in CACHES and path.is_dir() and not path.is_symlink()
 
 
 def folder_state(mode: int) -> str:
@@ -94,6 +101,8 @@ def put_back(store: Store, workspace: Path, change: Change) -> None:
         raise AgentError("one of its folders is now a symlink")
     if change.path.endswith("/"):
         if state is None:
+            for cache in filter(is_cache, path.iterdir()):
+                shutil.rmtree(cache)
             path.rmdir()
         else:
             path.mkdir(parents=True, exist_ok=change.before is not None)

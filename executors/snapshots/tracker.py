@@ -14,7 +14,7 @@ from ..files.ignore import Ignore, walk
 from ..git import git
 from .folders import Folder, compare
 from .scan import Scan, Stopped
-from .states import ONE_GO, Change, Saver, State, same, unsaved
+from .states import CACHES, ONE_GO, Change, Saver, State, same, unsaved
 from .store import Store
 
 MAX_PATHS = 200_000
@@ -188,8 +188,9 @@ class Tracker:
             index = mark and (mark / "index" if mark.is_dir() else mark).stat().st_mtime_ns
             if index and index != self._index:
                 self._index = index
-                listed = git(self.workspace, "ls-files", "-ciz", "--exclude-standard").split("\0")
-                files = [Path(name) for name in listed if name]
+                caches = (f"--exclude={name}/" for name in CACHES)
+                listed = git(self.workspace, "ls-files", "-ciz", "--exclude-standard", *caches)
+                files = [Path(name) for name in listed.split("\0") if name]
                 paths = {path for file in files for path in (file, *file.parents[:-1])}
                 self._tracked = frozenset(str(self.workspace / path) for path in paths)
 

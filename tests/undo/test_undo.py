@@ -82,6 +82,25 @@ def task(workspace):
     return Task(workspace)
 
 
+async def test_caches_are_no_changes_and_do_not_keep_a_new_folder_alive(task, workspace):
+    await task.turn(
+        "mkdir -p .pytest_cache src/__pycache__ new/__pycache__;"
+        "echo '*' > .pytest_cache/.gitignore;"
+        "touch src/__pycache__/a.pyc new/__pycache__/b.pyc new/b.py"
+    )
+    plan = await task.undo()
+    assert ([change.path for change in plan.changes], plan.skipped) == (["new/b.py"], {})
+    assert not (workspace / "new").exists()
+    assert (workspace / "src/__pycache__/a.pyc").exists()
+
+
+async def test_a_committed_cache_is_undone_like_any_file(task, workspace):
+    sh("mkdir __pycache__; echo old > __pycache__/a.pyc; git init -q; git add __pycache__")
+    await task.turn("rm -r __pycache__")
+    await task.undo()
+    assert (workspace / "__pycache__/a.pyc").read_text() == "old\n"
+
+
 @pytest.mark.parametrize(
     "script",
     [

@@ -1,14 +1,13 @@
 """The environment that commands get."""
 
 import os
+import shlex
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
 _PAGERS = ("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "PSQL_PAGER", "SYSTEMD_PAGER", "AWS_PAGER")
-_NO_EDITOR = (
-    "sh -c 'echo No editor is available here. Pass the text as an option, "
-    "or edit the file directly. >&2; exit 1' editor"
-)
+_NO_EDITOR = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("no_editor.py"))])
 # These describe the app's own terminal, which a child must neither measure nor draw on.
 _OURS = ("COLUMNS", "LINES", "GPG_TTY", "SSH_TTY", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
 # Python's newer prompt indents by itself, which breaks a block that is sent with its indentation.

@@ -73,9 +73,10 @@ async def test_git_gets_no_pager_and_no_editor(run, monkeypatch):
     )
     assert report.text.startswith("p1: exited 0")
     assert report.output.endswith("one\n")
-    report = await run('sh -c "$EDITOR notes.txt"')
-    assert report.status.exit_code == 1
-    assert "No editor is available" in report.output
+    for command in ('sh -c "$EDITOR notes.txt"', "$VISUAL notes.txt"):
+        report = await run(command)
+        assert report.status.exit_code == 1
+        assert "No editor is available" in report.output
 
 
 @pytest.mark.parametrize(

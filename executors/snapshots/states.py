@@ -32,6 +32,10 @@ def same(a: State, b: State) -> bool:
     return (a and a.rstrip("+")) == (b and b.rstrip("+"))
 
 
+def linked(state: State) -> bool:
+    return state is not None and state.endswith("+")
+
+
 def unsaved(state: State) -> bool:
     return state is not None and "?" in state
 
@@ -114,7 +118,7 @@ def put_back(store: Store, workspace: Path, change: Change) -> None:
     mode, data = mode_of(state), store.get(content_id(state))
     was_file = change.before is not None and stat.S_ISREG(mode_of(change.before))
     # Written through, a hard link that was not there before would change some other file too.
-    if stat.S_ISREG(mode) and was_file and (state.endswith("+") or path.stat().st_nlink == 1):
+    if stat.S_ISREG(mode) and was_file and (linked(state) or path.stat().st_nlink == 1):
         write_atomic(path, data, stat.S_IMODE(mode))
         return
     draft = sibling(path)

@@ -14,7 +14,7 @@ from ..files.ignore import Ignore, walk
 from ..git import git
 from .folders import Folder, compare
 from .scan import Scan, Stopped
-from .states import CACHES, ONE_GO, Change, Saver, State, same, unsaved
+from .states import CACHES, ONE_GO, Change, Saver, State, linked, same, unsaved
 from .store import Store
 
 MAX_PATHS = 200_000
@@ -83,7 +83,13 @@ class Tracker:
         if old is None:
             self.store.sweep(new.ids())
             return []
-        changes = [change for change in compare(old, new) if change.path not in reported]
+        # A file tool that writes one hard link changes its twins too, and so will undo.
+        twins = set(filter(linked, reported.values()))
+        changes = [
+            change
+            for change in compare(old, new)
+            if change.path not in reported and not (linked(change.before) and change.after in twins)
+        ]
         for path, before in reported.items():
             if not unsaved(after := new.state(path)) and not same(before, after):
                 changes.append(Change(path, before, after))

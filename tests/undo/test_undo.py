@@ -94,6 +94,13 @@ async def test_caches_are_no_changes_and_do_not_keep_a_new_folder_alive(task, wo
     assert (workspace / "src/__pycache__/a.pyc").exists()
 
 
+async def test_the_twin_of_an_edited_hard_link_is_not_taken_for_the_users_edit(task, workspace):
+    sh("ln run twin")
+    await task.turn("echo new > run", tool_on="run")
+    assert (await task.undo()).skipped == {}
+    assert (workspace / "twin").read_text() == "x\n"
+
+
 async def test_a_committed_cache_is_undone_like_any_file(task, workspace):
     sh("mkdir __pycache__; echo old > __pycache__/a.pyc; git init -q; git add __pycache__")
     await task.turn("rm -r __pycache__")

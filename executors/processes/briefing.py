@@ -116,6 +116,11 @@ def _named(child: Child) -> str:
     return f"{child.command[:80]} (pid {child.pid})"
 
 
+def stopped(children: Sequence[Child]) -> list[str]:
+    names = "; ".join(map(_named, children[:5]))
+    return [f'Stopped by a signal: {names}. Action "continue" resumes that.'] if names else []
+
+
 def question(status: Status) -> list[str]:
     facts = [f"Prompt: {status.prompt}"] if status.prompt else []
     if status.secret:

@@ -120,6 +120,7 @@ class Process:
             if self.briefing.due:
                 self.briefing.back_off()
             facts = self.briefing.progress(status, run.silence, self.samples) if run.seen else []
+            facts += briefing.stopped(run.stopped)
         elif status.state == "waiting":
             facts = briefing.question(status)
         elif status.state == "listening":
@@ -265,6 +266,8 @@ class Process:
                 self.briefing.note("The user paused it, and has resumed it.", news_in=SETTLE)
             self.briefing.start_over()
             self._run.resume()
+        else:
+            self._run.continue_stopped()
 
     async def kill(self, by: Actor) -> None:
         """End the whole tree: TERM, then KILL. Cancelling the call does not stop that."""

@@ -15,7 +15,7 @@ from .launcher import Keeper
 from .log import Log
 from .output import Output
 from .recording import Index
-from .status import Actor, Limits, Sample, State, Status, amount, duration
+from .status import Actor, Child, Limits, Sample, State, Status, amount, duration
 from .watch import Finding, Watch
 
 SAMPLES = 120
@@ -104,6 +104,12 @@ class Run:
         return self._live.watch.ports if self._live else ()
 
     @property
+    def stopped(self) -> list[Child]:
+        """The processes that a signal has stopped. The rest of the tree may be at work."""
+        gauge = self._live and self._live.watch.gauge
+        return [child for child in gauge.children if child.pid in gauge.stopped] if gauge else []
+
+    @property
     def silence(self) -> float:
         return time.monotonic() - self._live.watch.last_output if self._live else 0
 
@@ -189,11 +195,20 @@ class Run:
 
     def resume(self) -> None:
         if (live := self._live) and self._paused:
-            live.keeper.order(RESUME)
             self._paused, self._reason, live.watch.paused = None, "", False
-            live.watch.stir()
+            self._wake(live)
             self._start_clock()
             self._changed()
+
+    def continue_stopped(self) -> None:
+        if self._live and self.stopped:
+            self._wake(self._live)
+
+    @staticmethod
+    def _wake(live: _Live) -> None:
+        live.keeper.order(RESUME)
+        live.watch.gauge.stopped = set()  # a report may come before the next measurement
+        live.watch.stir()
 
     def end(self, state: Literal["killed", "timed_out"], by: Actor, reason: str = "") -> None:
         if self._live and not self._ending:

@@ -126,6 +126,14 @@ async def test_a_command_stopped_by_a_signal_is_paused_and_can_go_on(start):
     assert (await process.wait()).text == "p1: exited 0\non"
 
 
+async def test_a_stopped_child_is_named_and_can_go_on(start):
+    process = await start("sh -c 'kill -STOP $$'; echo on")
+    await until(lambda: "Stopped by a signal: sh -c kill" in process.report().text)
+    process.resume("model")
+    assert "Stopped" not in process.report().text
+    assert (await process.wait()).status.headline == "exited 0"
+
+
 async def test_a_timeout_does_not_count_paused_time(start):
     paused = await start("sleep 600", timeout=0.2)
     paused.pause("user")

@@ -102,7 +102,8 @@ def during_a_flood(model: ScriptedModel, bare: list[float]) -> None:
         for _ in range(15):
             terminal.send("\x15!seq 1 20000000\r")
             terminal.sees("1 running")
-            times += type_keys(terminal, lambda _: "1 running" in terminal.text)
+            times += type_keys(terminal, lambda n: n < 2 * KEYS and "1 running" in terminal.text)
+            terminal.until(lambda: "1 running" not in terminal.text)
             if len(times) >= KEYS:
                 break
     report("during `seq 1 20000000`", times, bare)

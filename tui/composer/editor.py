@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from rich.text import Text
 from textual import events
@@ -190,8 +191,11 @@ class Composer(TextArea, inherit_bindings=False):
 
     def _paint_now(self) -> None:
         """Textual's way to the screen takes a frame and six turns of a loop that may be busy."""
-        self.screen._compositor.update_widgets({self})  # pyright: ignore[reportPrivateUsage]
-        self.screen._compositor_refresh()  # pyright: ignore[reportPrivateUsage]
+        screen: Any = self.screen
+        due = set(screen._dirty_widgets)  # the refresh forgets them, though it paints only us
+        screen._compositor.update_widgets({self})
+        screen._compositor_refresh()
+        screen._dirty_widgets.update(due)
 
     async def _on_paste(self, event: events.Paste) -> None:
         event.prevent_default()

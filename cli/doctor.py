@@ -5,6 +5,7 @@ import codecs
 import os
 import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -46,7 +47,12 @@ class _Report:
         self.failed |= verdict == "FAIL"
         # Servers' and projects' words must not reach the terminal as control codes.
         shown = "".join(c if c.isprintable() or c == "\n" else "?" for c in finding)
-        line = f"{verdict:<5}{subject:<11}" + shown.replace("\n", "\n" + " " * 16)
+        lines = shown.split("\n")
+        if sys.stdout.isatty():
+            room = max(shutil.get_terminal_size().columns - 16, 20)
+            wrapper = textwrap.TextWrapper(room, break_long_words=False, break_on_hyphens=False)
+            lines = [part for line in lines for part in wrapper.wrap(line)]
+        line = f"{verdict:<5}{subject:<11}" + ("\n" + " " * 16).join(lines)
         encoding = sys.stdout.encoding or "utf-8"
         print(line.encode(encoding, "replace").decode(encoding), flush=True)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import importlib
 from collections.abc import Callable, Collection, Coroutine
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +14,7 @@ from textual.worker import WorkerFailed
 
 from ..core.config.options import Options
 from ..core.errors import AgentError
-from . import appearance
+from . import appearance, collector
 from .driver import TerminalDriver
 from .keyboard import Keyboard
 from .screen import MainScreen
@@ -85,10 +84,7 @@ class AgentApp(App[None], inherit_bindings=False):
     async def _start(self) -> None:
         await self.main.painted()
         startup = await asyncio.to_thread(importlib.import_module, ".startup", __package__)
-        if not gc.isenabled():
-            gc.freeze()  # modules stay for good, so the collector need never look at them
-            gc.set_threshold(10_000)  # one frame makes thousands of short-lived objects
-            gc.enable()
+        collector.resume()
         await startup.start(self)
 
     def attempt(self, job: Callable[[], Coroutine[Any, Any, object]]) -> None:

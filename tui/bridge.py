@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from ..core import commands
+from ..core.display.entries import is_model_server
 from ..core.errors import AgentError
 from ..core.events import Event, Mode, ProcessChanged
 from ..core.mentions import attachments
 from ..core.project import Project
 from ..core.session import Session
+from . import collector
 from .agenda import Agenda
 from .chat import Transcript
 from .composer.draft import Draft
@@ -69,7 +71,8 @@ class Bridge:
     @property
     def live(self) -> list[ProcessChanged]:
         """The commands that would end with the task."""
-        return [process for process in self._live.values() if not process.released]
+        live = self._live.values()
+        return [each for each in live if not (each.released or is_model_server(each))]
 
     async def mount(self) -> None:
         await self.chat.stage.mount(self.transcript, self.agenda, self.questions)
@@ -80,8 +83,9 @@ class Bridge:
         """Go over to another task. If it cannot be opened, the present one stays."""
         # If the app ends meanwhile, `close` waits for this, so that no session is left open.
         first = self._session is None
-        self._switch = asyncio.create_task(self._switch_to(task))
-        await asyncio.shield(self._switch)
+        with collector.loading(replacing=not first):
+            self._switch = asyncio.create_task(self._switch_to(task))
+            await asyncio.shield(self._switch)
         # A request on the command line takes the place of a new task's task.txt.
         await self.session.start(begin=not (first and self.app.launch.prompt.strip()))
 
@@ -121,7 +125,7 @@ class Bridge:
     def send_to_background(self) -> None:
         for process in self._foreground():
             self.submit(commands.Signal(name=process.name, action="background"))
-        if not self._live:
+        if not self.live:
             self.app.tell("No command is running.")
 
     async def next_mode(self) -> None:

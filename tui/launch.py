@@ -1,7 +1,6 @@
 """Run the app, and leave the terminal and the task in order however it ends."""
 
 import asyncio
-import gc
 import os
 import signal
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from ..core.config import places
 from ..core.config.options import Options
 from ..core.errors import AgentError, UsageError
+from . import collector
 
 if TYPE_CHECKING:
     from .app import AgentApp
@@ -34,8 +34,7 @@ def run_app(
     if not (os.isatty(0) and os.isatty(2)):
         other = "agent-tui replay --plain" if replay else "agent-tui run"
         raise UsageError(f"The app needs a terminal. Without one, use `{other}`.")
-    # Start-up makes many objects and hardly any garbage. The app collects again once it is ready.
-    gc.disable()
+    collector.take_over()
     from .app import AgentApp, Launch
 
     launch = Launch(options, task, latest, fork, prompt, replay, follow, speed, banner)

@@ -44,6 +44,8 @@ class Panes(Container):
                 border-title-style: bold reverse;
             }
         }
+        /* A command's terminal is at least 80 columns wide, and so is the smallest usual window. */
+        &.-narrow Frame, &.-narrow Frame.-active { border-left: none; border-right: none; }
     }
     """
     BINDINGS = [
@@ -170,5 +172,6 @@ class Panes(Container):
             frame.set_class(name == self._active, "-active")
         self._side.display = any(frame.display for frame in self._frames.values())
         self._chat.display = not (alone and self._side.display)
+        self.set_class(self._width < NARROW, "-narrow")
         self._side.styles.width = "1fr" if alone else self._fitted_width()
         self.set_class(self._width >= WIDE and self._fitted_width() >= 2 * MIN_SIDE + 14, "-wide")

@@ -43,6 +43,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         # The first frame has only the side panes' frames. `furnish` fills them.
         self._slots = Container(), Container()
         self.panes = Panes(self.chat, *self._slots)
+        self._footer = KeyFooter()
+        if app.launch.replay:
+            self.show_panes(False)
+            self.status.say("loading the replay")
         self.processes: ProcessPane | None = None
         self.files: FilePane | None = None
 
@@ -51,7 +55,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             yield Static(plain(banner), id="banner")
         yield self.panes
         yield self.status
-        yield KeyFooter()
+        yield self._footer
 
     async def on_mount(self) -> None:
         self.set_focus(self.chat.composer)
@@ -65,6 +69,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
             done = asyncio.Event()
             self.chat.composer.call_after_refresh(done.set)
             await done.wait()
+
+    def show_panes(self, shown: bool) -> None:
+        """Behind a replay they are hidden, unless the user goes on to fork it."""
+        self.panes.display = self._footer.display = shown
 
     async def furnish(self, processes: ProcessPane, files: FilePane) -> None:
         await self._slots[0].mount(processes)

@@ -10,7 +10,7 @@ from ..core.errors import AgentError, UsageError
 from ..core.models.endpoints import NotConfigured
 from ..core.project import Project
 from ..core.views import Text
-from . import appearance, keys
+from . import appearance, collector, keys
 from .bridge import Bridge
 from .commands import dispatch
 from .commands.tasks import open_task, watch
@@ -44,10 +44,12 @@ async def _open_first_task(bridge: Bridge) -> bool:
     if launch.replay:
         from ..core.tasks.export import load
 
-        saved = await asyncio.to_thread(load, launch.replay, store)
+        with collector.loading():
+            saved = await asyncio.to_thread(load, launch.replay, store)
         task = await watch(bridge, saved, speed=launch.speed, follow=launch.follow)
         if task is None:
             return False
+        bridge.app.main.show_panes(True)
     await _ask_for_trust(bridge)
     store = bridge.project.store
     if launch.latest and not task and not (task := await asyncio.to_thread(store.latest)):
@@ -79,7 +81,7 @@ async def _ask_for_trust(bridge: Bridge) -> None:
     ]
     bridge.app.main.status.say("waiting for your answer")
     chosen = await bridge.questions.ask(
-        "Trust this folder?", intro, Text(text="\n".join(held)), choices
+        "Trust this folder?", intro, Text(text="\n".join(f"• {item}" for item in held)), choices
     )
     if chosen.name == "yes":
         bridge.project = await asyncio.to_thread(bridge.project.trust)

@@ -36,10 +36,13 @@ class Terminal:
             driver.set_title(one_line(title)[:100])
 
     def alert(self, reason: str) -> None:
-        if self.alerts == "bell":
+        in_tmux = bool(os.environ.get("TMUX"))
+        if self.alerts == "terminal" and (driver := self._driver):
+            notice = f"\x1b]9;agent-tui: {one_line(reason)[:100]}\x07"
+            driver.write(f"\x1bPtmux;\x1b{notice}\x1b\\" if in_tmux else notice)
+        # By default tmux passes no notification on, and we cannot tell whether it did.
+        if self.alerts == "bell" or (self.alerts == "terminal" and in_tmux):
             self._app.bell()
-        elif self.alerts == "terminal" and (driver := self._driver):
-            driver.write(f"\x1b]9;agent-tui: {one_line(reason)[:100]}\x07")
 
     def suspend(self) -> None:
         """Stop the whole job, as Ctrl+Z would: under `make run`, the shell is waiting for make."""

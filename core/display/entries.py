@@ -57,6 +57,9 @@ class Entry:
         if self.parent:
             self.parent.touch()
 
+    def is_within(self, other: "Entry") -> bool:
+        return self is other or bool(self.parent and self.parent.is_within(other))
+
     def walk(self) -> "Iterator[Entry]":
         yield self
         for child in self.children:
@@ -245,6 +248,11 @@ class Plan(Entry):
 
     def words(self) -> str:
         return "\n".join([self.text, *(step.content for step in self.steps)])
+
+
+def is_model_server(process: ProcessChanged) -> bool:
+    """The embedded model is in the process pane, but is no part of the work."""
+    return process.owner == "system" and process.name == "model"
 
 
 def changes(*diffs: str) -> str:

@@ -16,6 +16,7 @@ from ..display.entries import (
     Thought,
     Thread,
     changes,
+    is_model_server,
     subject,
 )
 from ..text import count, duration, plural
@@ -210,6 +211,8 @@ class Fold:
         return act
 
     def _process(self, lane: _Lane, event: ev.ProcessChanged) -> None:
+        if is_model_server(event):
+            return
         act = self._processes.get(event.key)
         if act is None:
             act = lane.acts.get(event.call) or self._calls.get(event.call)

@@ -72,3 +72,55 @@ async def test_nothing_ticks_once_a_turn_is_over(workspace, model):
         model.will(stall())
         await ui.submit("again")
         await ui.until(ticking)
+
+
+async def test_compacting_says_what_it_is_doing(workspace, model):
+    model.will(*[say("word " * 2000)] * 3, stall())
+    async with open_app(model) as ui:
+        for turn in (1, 2, 3):
+            await ui.submit("go on")
+            await ui.turns(turn)
+        await ui.submit("/compact")
+        await ui.sees("Summarising")
+        await ui.press("escape")
+        await ui.sees_no("Summarising")
+
+
+async def test_the_footer_has_the_keys_for_giving_a_reason(workspace, model):
+    model.will(call("run", command="touch x"))
+    async with open_app(model, prompt="go") as ui:
+        await ui.answer("n")
+        await ui.sees("Tell the agent why", "Enter Send", "Esc Back")
+
+
+async def test_leaving_does_not_ask_about_the_embedded_models_server(workspace, model):
+    async with open_app(model, task="001") as ui:
+        options = {"name": "model", "owner": "system", "background": True}
+        await ui.session.supervisor.start("sleep 600", cwd=workspace, **options)
+        await ui.sees("1 running")
+        await ui.submit("/new 002")
+        await ui.sees("task 002")
+
+
+async def test_a_key_typed_just_before_a_frame_costs_no_other_widget_its_repaint(
+    workspace, model, monkeypatch
+):
+    async with open_app(model) as ui:
+        screen, written = ui.app.main, []
+
+        def write(_, update):
+            written.append(update.render_segments(ui.app.console) if update else "")
+
+        await ui.type("a")
+        await ui.pilot.pause()
+        monkeypatch.setattr(ui.app, "_display", write)
+        with monkeypatch.context() as no_frames:
+            no_frames.setattr(type(screen._update_timer), "resume", lambda _: None)
+            screen._update_timer.pause()
+            screen.status.say("fresh")
+            await ui.until(lambda: screen.status in screen._dirty_widgets)
+            await ui.type("b")
+            assert written
+            assert "fresh" not in "".join(written)
+        screen._update_timer.resume()
+        await ui.until(lambda: "fresh" in "".join(written))

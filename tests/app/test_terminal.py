@@ -7,7 +7,7 @@ import sys
 
 import psutil
 import pytest
-from support import COMMAND
+from support import COMMAND, gone
 from support.pty import Terminal, app_in_terminal
 from support.server import call, say
 
@@ -178,3 +178,62 @@ def test_a_signal_before_the_first_frame_ends_the_app_too(workspace, model, home
         assert terminal.wait() == 128 + signal.SIGTERM
         assert terminal.restored()
     assert not list(home.rglob("tasks/*"))
+
+
+def test_the_demo_runs_to_its_end_and_leaves_nothing(workspace, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    with Terminal(COMMAND, "demo", size=(120, 50), env={"TMPDIR": str(scratch)}) as terminal:
+        terminal.sees("Scripted demo", "● tests")
+        terminal.send("\x1bOQx\x1b")
+        for change in ("4 +     while n != 1:", "process send collatz"):
+            terminal.sees(change, "▸ y")
+            terminal.send("y")
+        terminal.sees("111 steps", "listening on", "That is the tour.")
+        children = psutil.Process(terminal.process.pid).children(recursive=True)
+        terminal.send("\x11")
+        terminal.sees("This ends 1 running command")
+        terminal.send("y")
+        assert terminal.wait() == 0
+        assert terminal.restored()
+        terminal.until(lambda: all(gone(child.pid) for child in children))
+    assert list(scratch.iterdir()) == list(workspace.iterdir()) == []
+
+
+@pytest.mark.parametrize("tmux", ["", "socket,1,0"])
+def test_a_notification_is_passed_through_tmux_with_a_bell(workspace, model, configure, tmux):
+    configure('[ui]\nnotify = "terminal"\n')
+    model.will(call("run", command="touch made"))
+    with Terminal("env", f"TMUX={tmux}", COMMAND, "go") as terminal:
+        terminal.sees("▸ y")
+    notice = b"\x1b]9;agent-tui: run touch made\x07"
+    assert notice in terminal.raw
+    assert (b"\x1bPtmux;\x1b" + notice + b"\x1b\\\x07" in terminal.raw) == bool(tmux)
+
+
+def test_the_doctor_breaks_its_lines_between_words(workspace, model, configure):
+    model.will(say("No tools here."))
+    with Terminal(COMMAND, "doctor", size=(60, 60)) as terminal:
+        assert terminal.wait() == 1
+        assert "xterm-256color, 60x60, UTF-8" in terminal.text
+        assert re.search(r"\n {16}.*api\.protocol", terminal.text)
+
+
+def test_the_collector_leaves_an_open_task_alone_and_frees_the_one_before():
+    script = """
+import gc, weakref
+from agent_tui.tui import collector
+
+class Task:
+    def __init__(self):
+        self.cycle = self
+
+collector.take_over()
+with collector.loading():
+    task = Task()
+assert gc.isenabled() and not any(each is task for each in gc.get_objects())
+first = weakref.ref(task)
+with collector.loading(replacing=True):
+    task = Task()
+assert first() is None
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -5,6 +5,7 @@ from textual.color import Color
 from agent_tui import themes
 from agent_tui.core.config import places
 from agent_tui.core.errors import UsageError
+from agent_tui.tui.views.palette import Palette
 
 BUILT_IN = themes.find(places.config_dir() / "none")
 
@@ -82,3 +83,11 @@ async def test_an_unknown_theme_in_the_config_ends_the_app_with_the_list(workspa
     with pytest.raises(UsageError, match=r"no theme nope.*high-contrast"):
         async with open_app(model):
             pass
+
+
+async def test_in_the_terminals_palette_a_removed_line_is_red_whatever_its_syntax(workspace, model):
+    async with open_app(model) as ui:
+        await ui.submit("/theme terminal")
+        await ui.until(lambda: ui.app.theme == "terminal")
+        style = Palette(ui.app.bridge.transcript).style
+        assert style("removed string").color == style("error").color != style("string").color

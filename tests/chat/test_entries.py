@@ -184,3 +184,31 @@ async def test_what_happens_around_the_conversation_takes_a_line_each():
             "✗ The key was refused.",
             "■ Interrupted",
         ]
+
+
+async def test_a_folded_agent_shows_its_words_without_marks_or_json():
+    steps = '[{"agent": "coder", "content": "Mend it"}]'
+    for said, shown in [
+        ("## Verdict\nThe `cart` is **fine**.", "   Verdict The cart is fine."),
+        (f"Two steps.\n```json\n{steps}\n```", "   Two steps."),
+        (steps, ""),
+    ]:
+        events = [ev.ThreadStarted(id="t", agent="planner", title="Plan")]
+        events += [ev.Reply(thread="t", text=said), ev.TurnEnded(thread="t", outcome="done")]
+        async with chat(events) as app:
+            assert app.lines()[:2] == [" ▸ planner Plan · done", shown]
+
+
+async def test_the_mark_of_a_chosen_agent_runs_down_all_its_work():
+    events = [ev.ThreadStarted(id="t", agent="coder", title="Job")]
+    events += [ev.UserMessage(thread="t", text="Job"), ev.Reply(thread="t", text="Done.")]
+    async with chat(events) as app:
+        await app.press("enter")
+        await app.shows("❯ Job")
+        assert [line[:1] for line in app.lines()[:5]] == [*"▌▌▌▌", ""]
+
+
+async def test_the_embedded_models_server_is_no_entry_but_a_check_is():
+    events = [process(name, f"run-{name}", owner="system") for name in ("model", "check")]
+    async with chat(events) as app:
+        assert app.text().strip() == "● Check run-check · running"

@@ -242,3 +242,10 @@ def test_load_takes_an_id_or_a_bare_log_and_explains_what_is_missing(task, store
         load("077", store)
     with pytest.raises(UsageError, match=r"There is no file gone\.json"):
         load("gone.json", store)
+
+
+def test_the_page_names_a_plans_step_once(task):
+    step = ev.Step(serial_number=1, agent="coder", content="Mend the cart")
+    events = [ev.PlanChanged(id="p", goal="Ship", steps=[step])]
+    events.append(ev.ThreadStarted(id="t", agent="coder", title=step.content, step=1))
+    assert export(task(events), "html", ()).count(step.content) == 1

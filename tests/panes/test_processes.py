@@ -304,3 +304,10 @@ async def test_a_long_line_is_broken_at_the_panes_width_only(workspace, model):
         lines = ["=" * 80, "x" * 100, "end"]
         rows = [line[i : i + width] for line in lines for i in range(0, len(line), width)]
         assert terminal.text.split("\n") == rows
+
+
+async def test_a_pane_that_is_alone_at_80_columns_crops_nothing(workspace, model):
+    async with open_app(model, size=(80, 24)) as ui:
+        await start(ui, r"printf '\033[?1049h\033[1;1Hleft\033[1;76Hright'; read -sn1")
+        await ui.press("f2")
+        await ui.sees("left" + " " * 71 + "right")

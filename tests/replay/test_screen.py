@@ -1,6 +1,6 @@
 import re
 
-from support import until
+from support import until, write
 from support.app import open_app
 from support.server import call, say
 
@@ -88,7 +88,7 @@ async def test_the_timeline_marks_errors_and_a_click_on_one_goes_there(workspace
         await ui.sees("■ End")
         bar = screen.query_one("Timeline").render().plain
         assert bar.count("┃") == 2
-        await ui.pilot.click("Timeline", offset=(bar.index("!"), 0))
+        await ui.pilot.click("Timeline", offset=(1 + bar.index("!"), 0))
         await ui.sees_no("First answer.")
         assert screen.saved.events[screen.player.count - 1].exit_code == 2
 
@@ -166,3 +166,19 @@ async def test_lost_recordings_and_odd_paths_cost_only_themselves(workspace, mod
         await replaying(ui)
         await ui.press("end")
         await ui.sees("Second answer.", "exit 2", "[b]x", "␛[2Jup")
+
+
+async def test_the_chat_stays_out_of_sight_behind_a_replay_of_the_full_width(workspace, model):
+    model.will(say("Hello."))
+    await converse(model, workspace, "hi")
+    async with open_app(replay="1", ready=False) as ui:
+        assert "Type a request" not in ui.text
+        screen = await replaying(ui)
+        assert screen.query_one("#side").region.right == 120
+        assert not ui.app.main.panes.display
+
+
+async def test_a_task_with_nothing_in_it_says_so(workspace, model):
+    write(workspace / "tasks/1/task.txt", "later")
+    async with open_app(replay="1", task_dir=workspace / "tasks", ready=False) as ui:
+        await ui.sees("Nothing has happened in this task yet.")

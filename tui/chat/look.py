@@ -53,6 +53,7 @@ _TONES: dict[Tone, str] = {
     "warning": "warning",
     "error": "error",
 }
+_NOT_WORDS = re.compile(r"```.*?(?:```|\Z)|^\[\s*(?:\{.*|\Z)|^#+ |\*\*|`", re.M | re.S)
 _MARGIN = (("  ", ""),)
 _BAR = (("  │ ", "faint"),)
 
@@ -263,9 +264,16 @@ def _thread(thread: Thread, width: int, is_open: bool) -> list[Row]:
         if isinstance(last, Act):
             now = one_line(f"{MARKS[last.state]} {last.verb} {last.text[:1000]}")
         else:
-            now = _latest(last.text) if thread.state == "running" else one_line(last.text[:1000])
-        rows.append(Row(shorten([(now, "muted")], width - 2), _MARGIN))
+            text = _wording(last.text) if isinstance(last, Speech | Thought) else last.text
+            now = _latest(text) if thread.state == "running" else one_line(text[:1000])
+        if now:
+            rows.append(Row(shorten([(now, "muted")], width - 2), _MARGIN))
     return rows
+
+
+def _wording(markdown: str) -> str:
+    """For a glimpse on one line: with no marks, code blocks or JSON, such as a planner's steps."""
+    return _NOT_WORDS.sub("", markdown).strip()
 
 
 def _latest(text: str) -> str:

@@ -1,6 +1,6 @@
 """The transcript, and what the keys and the mouse do in it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.cells import cell_len
 from textual import events
@@ -58,7 +58,7 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
         _key("escape", "leave", "Back", "leave", show=True),
     ]
 
-    welcome = WELCOME  # shown while there are no entries
+    welcome: Sequence[Spans] = WELCOME  # shown while there are no entries
     _chosen: Entry | None = None
     _search: Search | None = None
     _copied: tuple[Entry | None, int] = (None, 0)  # whose code was last copied, and how often
@@ -119,7 +119,8 @@ class Transcript(ChatPane, can_focus=True, inherit_bindings=False):
             marks += [(*span, role) for span in self._search.spans(row.text)]
         if selected := self.selected(place, row):
             marks.append((*selected, "selected"))
-        chosen = self.has_focus and self._chosen is not None and row.owner is self._chosen
+        held = self._chosen if self.has_focus else None
+        chosen = held and isinstance(row.owner, Entry) and row.owner.is_within(held)
         line = self.paint(row, width, marks, "▌" if chosen else " ")
         if y == len(self.frame) - 1 and not self.window.following and not self._search:
             hint = self.palette.strip((), [(MORE, "match primary")], "", len(MORE))

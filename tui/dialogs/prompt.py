@@ -32,6 +32,10 @@ class Chosen:
     text: str = ""
 
 
+class _Words(Input):
+    BINDINGS = [Binding("enter", "submit", "Send")]
+
+
 class Prompt(Vertical, can_focus=True):
     DEFAULT_CSS = """
     Prompt {
@@ -47,7 +51,7 @@ class Prompt(Vertical, can_focus=True):
         Binding("down", "step(1)", show=False),
         Binding("pageup", "page(-1)", show=False),
         Binding("pagedown", "page(1)", show=False),
-        Binding("escape", "back", show=False),
+        Binding("escape", "back", "Back"),
     ]
 
     def __init__(self, intro: Content, body: Widget | None, choices: Sequence[Choice]) -> None:
@@ -59,7 +63,7 @@ class Prompt(Vertical, can_focus=True):
         self._choices = choices
         self._cursor = 0
         self._list = Static(id="choices")
-        self._words = Input(compact=True)
+        self._words = _Words(compact=True)
 
     def compose(self) -> ComposeResult:
         yield self._intro

@@ -38,7 +38,7 @@ class Files(Rows):
         verbs = ("create", "delete", "change") if self._boxes else ("created", "deleted", "changed")
         verb = verbs[0 if change.before is None else 1 if change.after is None else 2]
         added, removed = (f"\n{change.diff}".count(f"\n{sign}") for sign in "+-")
-        counts = Content.assemble((f" +{added}", "$success"), (f" -{removed}", "$error"))
+        counts = Content.assemble((f" +{added}", "$success"), (f" −{removed}", "$error"))
         name = Content.assemble(f" {box}", (f"{verb}  ", "$text-muted"), plain(_name(change.path)))
         return fit(name, width - counts.cell_length) + counts
 

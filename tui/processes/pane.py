@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from textual.app import ComposeResult
@@ -20,7 +20,7 @@ from ..rows import fit
 from ..text import one_line
 from . import vitals
 from .banner import banner_for
-from .runs import Reading, Run, Runs
+from .runs import Reading, Run, Runs, load_emulator
 from .search import LogSearch
 from .table import RunTable
 from .terminal import Terminal
@@ -165,37 +165,14 @@ class ProcessPane(Vertical, can_focus=True):
 
     def _take_news(self) -> None:
         news, self._news = self._news, []
-        if runs := self.table.runs:
-            for event in news:
-                self._note(runs, event)
-
-    def _note(self, runs: Runs, event: ProcessChanged) -> None:
-        current, is_new = self.table.current, event.key not in runs.places
-        run = runs.note(event)
-        self.table.set_length(len(runs.all))
-        # The selection never moves under the user's hands, but to a restart of the same command.
-        if is_new and current and current.event.name == event.name:
-            self._select(runs.places[event.key])
-        elif not self.has_focus_within:
-            if run.waiting or (is_new and event.owner == "user"):
-                self._select(runs.places[event.key])
-            elif (is_new or run is current) and not (current and current.waiting):
-                self._select(runs.places[event.key])
-                self._select_last(lambda each: each.waiting)
-        self._stirred.set()
+        for event in news:
+            self.table.note(event, held=self.has_focus_within)
+            self._stirred.set()
 
     def select_newest(self) -> None:
-        """The newest command that waits for input, else the newest live one, else the newest."""
         self._take_news()
-        if not (self._select_last(lambda r: r.waiting) or self._select_last(lambda r: r.alive)):
-            self._select(self.table.length - 1)
-
-    def _select_last(self, test: Callable[[Run], bool]) -> bool:
-        runs = self.table.runs.all if self.table.runs else []
-        index = next((i for i in reversed(range(len(runs))) if test(runs[i])), None)
-        if index is not None:
-            self._select(index)
-        return index is not None
+        self.table.select_newest()
+        self._stirred.set()
 
     def _select(self, index: int) -> None:
         self.table.move_to(index)
@@ -228,7 +205,7 @@ class ProcessPane(Vertical, can_focus=True):
         changed = measured = 0.0
         while True:
             if self._in_sight and self.table.length and self._shown is None:
-                await asyncio.to_thread(_load_emulator)
+                await load_emulator()
             stirred, start = self._stirred.is_set(), time.monotonic()
             self._stirred.clear()
             wait = None
@@ -386,13 +363,6 @@ class ProcessPane(Vertical, can_focus=True):
 
     def action_find(self, backwards: bool) -> None:
         self._search.find(backwards)
-
-
-def _load_emulator() -> None:
-    """Its import would hold up the keys."""
-    from ...executors.processes.emulator import library
-
-    library()
 
 
 def _update(label: Static, content: Content) -> None:

@@ -107,3 +107,10 @@ class Runs:
         if len(self._recordings) > OPEN_RECORDINGS:
             del self._recordings[next(iter(self._recordings))]
         return recording
+
+
+async def load_emulator() -> None:
+    """Before a command's screen is first read, since the import would hold up the keys."""
+    from ...executors.processes.emulator import library
+
+    await asyncio.to_thread(library)

@@ -1,6 +1,9 @@
-"""The list of commands."""
+"""The list of commands, and which of them is selected."""
 
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -8,6 +11,9 @@ from textual.content import Content
 from ..rows import Rows, fit
 from ..text import duration, one_line, size
 from .runs import Run, Runs
+
+if TYPE_CHECKING:
+    from ...core.events import ProcessChanged
 
 WIDE = 72  # from this width on, states are written out
 MAX_NAME = 12
@@ -51,6 +57,35 @@ class RunTable(Rows):
     @property
     def current(self) -> Run | None:
         return self.runs.all[self.cursor] if self.runs and self.length else None
+
+    def note(self, event: ProcessChanged, *, held: bool) -> None:
+        """While the user holds the selection, it moves only to a restart of the same command."""
+        if not (runs := self.runs):
+            return
+        current, is_new = self.current, event.key not in runs.places
+        run, place = runs.note(event), runs.places[event.key]
+        self.set_length(len(runs.all))
+        if is_new and current and current.event.name == event.name:
+            self.move_to(place)
+        elif held:
+            return
+        elif run.waiting or (is_new and event.owner == "user"):
+            self.move_to(place)
+        elif (is_new or run is current) and not (current and current.waiting):
+            self.move_to(place)
+            self._select_last(lambda each: each.waiting)
+
+    def select_newest(self) -> None:
+        """The newest command that waits for input, else the newest live one, else the newest."""
+        if not (self._select_last(lambda r: r.waiting) or self._select_last(lambda r: r.alive)):
+            self.move_to(self.length - 1)
+
+    def _select_last(self, test: Callable[[Run], bool]) -> bool:
+        runs = self.runs.all if self.runs else []
+        index = next((i for i in reversed(range(len(runs))) if test(runs[i])), None)
+        if index is not None:
+            self.move_to(index)
+        return index is not None
 
     def row(self, index: int, width: int) -> Content:
         if self.runs is None:

@@ -18,7 +18,7 @@ from ..files import FilePane
 from ..footer import KeyFooter
 from ..layout import Panes, Side
 from ..processes import ProcessPane
-from ..processes.runs import Runs
+from ..processes.runs import Runs, load_emulator
 from ..rows import fit
 from ..text import duration, one_line
 from .player import Player
@@ -28,6 +28,7 @@ from .timeline import Timeline
 FRAME = 0.08  # seconds between pictures
 FOLLOW = 0.3  # seconds between looks at a task that another instance is running
 LEAP = 0.05  # of the whole
+NOTHING = "Nothing has happened in this task yet."
 
 
 def _key(keys: str, action: str, label: str, name: str, show: str | None = None) -> Binding:
@@ -76,7 +77,9 @@ class ReplayScreen(Screen[int | None]):
         self.player.tape.extend(saved.events)
         if not follow:
             self.player.tape.run_out()
-        self.transcript.tail, self.transcript.welcome = self._tail, []
+        self.transcript.tail = self._tail
+        empty = not any(event.type in ("user", "process") for event in saved.events)
+        self.transcript.welcome = [[(NOTHING, "muted")]] if empty else []
         self._panes = Panes(self.transcript, self.processes, self.files)
         self._timeline = Timeline(self.player)
         self._position = Static(id="position")
@@ -91,6 +94,8 @@ class ReplayScreen(Screen[int | None]):
         self.load([])
         self.player.seek(self.player.tape.length if self.follow else 0)
         self.run_worker(self._play)
+        if any(event.type == "process" for event in self.saved.events):
+            self.run_worker(load_emulator)
         if self.follow:
             self.run_worker(self._watch_task)
 

@@ -19,7 +19,7 @@ SIGNS: dict[MarkKind, tuple[str, str]] = {
 
 class Timeline(Widget):
     ALLOW_SELECT = False
-    DEFAULT_CSS = "Timeline { height: 1; margin: 0 1; }"
+    DEFAULT_CSS = "Timeline { height: 1; padding: 0 1; }"
 
     class Sought(Message):
         def __init__(self, position: float) -> None:
@@ -77,6 +77,6 @@ class Timeline(Widget):
         self.release_mouse()
 
     def _seek(self, event: events.MouseEvent) -> None:
-        x, last = event.screen_x - self.region.x, max(self.size.width - 1, 1)
+        x, last = event.screen_x - self.content_region.x, max(self.size.width - 1, 1)
         mark = self._marks().get(x) if 0 < x < last else None
         self.post_message(self.Sought(mark[1] if mark else self._player.tape.length * x / last))

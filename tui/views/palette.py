@@ -51,7 +51,8 @@ class Palette:
         self._roles |= {"link": Style(underline=True), "match": Style(reverse=True)}
         for role, name in _INKS.items():
             self._roles[role] = Style(color=Color.parse(theme[name]).rich_color)
-        if ink.ansi is not None or paper.ansi is not None or app.no_color:
+        self._untinted = ink.ansi is not None or paper.ansi is not None or app.no_color
+        if self._untinted:
             # The terminal's own colours are unknown, so none can be mixed.
             self._roles |= {
                 "muted": Style(dim=True),
@@ -77,7 +78,10 @@ class Palette:
 
     def style(self, roles: str) -> Style:
         if (style := self._styles.get(roles)) is None:
-            found = [self._roles[role] for role in roles.split() if role in self._roles]
+            names = roles.split()
+            if self._untinted:  # or a string in a removed line would be green
+                names.sort(key=lambda role: role in ("added", "removed"))
+            found = [self._roles[role] for role in names if role in self._roles]
             style = self._styles[roles] = Style.combine([self._base, *found])
         return style
 

@@ -80,12 +80,14 @@ def _entry(entry: Entry) -> str:
         case Act():
             return _act(entry)
         case Thread():
-            head = f"<b>{escaped(entry.agent)}</b> {escaped(entry.text)}{_facts(entry.facts)}"
+            # Under a plan's step or a `delegate` call, the job has just been named.
+            job = "" if isinstance(entry.parent, Plan | Act) else f" {escaped(entry.text)}"
+            head = f"<b>{escaped(entry.agent)}</b>{job}{_facts(entry.facts)}"
             inside = f'<div class="inside">{_all(entry.children)}</div>'
             return _folded(entry.state, MARKS[entry.state], head, inside)
         case Plan():
             head = f"<b>Plan</b> {escaped(entry.text)}{_facts([entry.progress])}"
-            parts = (step_html(p) if isinstance(p, Item) else _entry(p) for p in entry.outline())
+            parts = (step_html(p) if isinstance(p, Item) else _under(p) for p in entry.outline())
             return _folded("plan", "≡", head, "".join(parts), is_open=True)
         case _:
             assert isinstance(entry, Remark)
@@ -95,6 +97,10 @@ def _entry(entry: Entry) -> str:
             if entry.children:
                 body += f'<div class="inside">{_all(entry.children)}</div>'
             return _folded(f"remark {entry.tone}", entry.mark, escaped(entry.text), body)
+
+
+def _under(entry: Entry) -> str:
+    return f'<div class="inside">{_entry(entry)}</div>'
 
 
 def _request(request: Request) -> str:

@@ -8,10 +8,8 @@ import time
 from . import COMMAND
 from .server import Stream, call, chunk, say
 
-PACE = 0.01  # seconds between the chunks of a reply
 
-
-def script(request):
+def script(request, pace=0.002):
     """Stream, run a command that counts its runs, write a file, answer."""
     messages = request["messages"]
     start = max(i for i, m in enumerate(messages) if m["role"] == "user" and "job " in m["content"])
@@ -20,7 +18,7 @@ def script(request):
 
     def slowly():
         for n in range(30):
-            time.sleep(PACE)
+            time.sleep(pace)
             yield chunk(content=f"w{n} ")
         yield from call("run", command=f"echo {job} >> runs; sleep 0.15").items
 
@@ -30,10 +28,11 @@ def script(request):
 
 def kill_once(seed, model, workspace, task):
     """Returns the events that the app had shown when it was killed."""
-    model.otherwise = script
+    slow = seed % 4 == 0  # a reply that is killed well over a second after it began
+    model.otherwise = lambda request: script(request, 0.08 if slow else 0.002)
     arguments = [COMMAND, "run", "--yes", "--json", "--task", task, f"job {seed}"]
     dice = random.Random(seed)
-    lines = dice.choice([0, 1, 2, 3, dice.randint(4, 33), *range(33, 46)])
+    lines = dice.randint(22, 32) if slow else dice.choice([*range(5), 12, *range(30, 46)])
     with subprocess.Popen(arguments, cwd=workspace, stdout=subprocess.PIPE, stderr=-3) as app:
         shown = [app.stdout.readline() for _ in range(lines)]
         time.sleep(dice.random() * (0.02 if lines else 0.6))

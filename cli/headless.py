@@ -32,8 +32,12 @@ _CODES = {"done": 0, "failed": 1, "limit": 1, "interrupted": 130}
 def run(arguments: Namespace, options: Options) -> int:
     project = load(options)
     words = [*filter(None, [arguments.request, *arguments.prompt])]
-    piped = _standard_input() if "-" in words[:1] + words[-1:] else _unread_input()
-    typed = " ".join(word for n, word in enumerate(words) if word != "-" or 0 < n < len(words) - 1)
+    piped = ""
+    if "-" in words[:1] + words[-1:]:
+        words, piped = words[:-1] if words[-1] == "-" else words[1:], _standard_input()
+    else:
+        _warn_of_unread_input()
+    typed = " ".join(words)
     task = arguments.task
     if arguments.latest and (task := project.store.latest()) is None:
         raise UsageError(f"There is no task to continue in {project.store.root}. Leave out -c.")
@@ -83,7 +87,9 @@ async def _see_through(
         printer.write(clean(ending.text + "\n").encode())
     for line in session.farewell():
         remark(line)
-    return 128 + caught[0] if caught else 2 if ending.bad_input else _CODES[ending.outcome]
+    if caught:
+        return 128 + caught[0]
+    return 2 if ending.bad_input else _CODES[ending.outcome]
 
 
 def _begin(session: Session, arguments: Namespace, typed: str, piped: str) -> None:
@@ -147,11 +153,10 @@ def _standard_input() -> str:
     return decode_text(data, name="Standard input")
 
 
-def _unread_input() -> str:
+def _warn_of_unread_input() -> None:
     """A script may leave a pipe open for ever, so input is read only when `-` asks for it."""
     with contextlib.suppress(OSError, ValueError):
         waiting = bytearray(4)
         fcntl.ioctl(0, termios.FIONREAD, waiting)
         if any(waiting) and stat.S_ISFIFO(os.fstat(0).st_mode):
             complain("warning: standard input is not read. Add - after the request to send it.")
-    return ""

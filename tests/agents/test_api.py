@@ -1,9 +1,11 @@
 import asyncio
 import runpy
+import subprocess
+import sys
 
 import pytest
 from pydantic import BaseModel
-from support import ROOT, until, write
+from support import ROOT, gone, until, write
 from support.server import call, error, say, stall
 
 from agent_tui.core import (
@@ -255,3 +257,13 @@ def test_the_example_team(model, workspace, capsys):
     assert example("team.py", capsys) == "reviewer: Sound.\n"
     assert "at most 50 words" in model.requests[0]["messages"][0]["content"]
     assert (workspace / "OVERVIEW.md").exists()
+
+
+async def test_a_program_that_never_closes_its_agent_exits_quietly_and_leaks_nothing(
+    model, workspace
+):
+    model.will(call("run", command="sleep 600 & echo $! > pid"), say("ok"))
+    program = "from agent_tui.core import Agent; print(Agent(yes=True)('go').content)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
+    await until(lambda: gone(int((workspace / "pid").read_text())))

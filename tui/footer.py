@@ -21,14 +21,17 @@ class KeyFooter(Widget):
 
     def render(self) -> Content:
         hints: dict[str, Content] = {}
+        way_out: Content | None = None
         for _, binding, enabled, _ in self.screen.active_bindings.values():
             if binding.show and enabled and binding.description:
                 key = binding.key_display or spell(binding.key)
                 hint = Content.assemble((key, "bold"), (f" {binding.description}", "$text-muted"))
-                hints.setdefault(binding.id or binding.action, hint)
+                hint = hints.setdefault(binding.id or binding.action, hint)
+                way_out = hint if binding.key == "escape" else way_out
         help_hint = hints.pop("app.help", Content())
         shown = list(hints.values())
         room = self.size.width - help_hint.cell_length
         while shown and GAP.join([*shown, Content()]).cell_length > room:
-            shown.pop()
+            # On a narrow screen the chat is hidden, so the key that brings it back goes last.
+            shown.pop(-2 if shown[-1] is way_out and len(shown) > 1 else -1)
         return GAP.join(shown).truncate(max(room, 0), pad=True) + help_hint

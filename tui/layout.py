@@ -23,7 +23,6 @@ class Frame(Container):
     def __init__(self, content: Widget, name: Side) -> None:
         super().__init__(content, id=f"{name}-frame")
         self.content = content
-        self.border_title = name.capitalize()
 
 
 class Panes(Container):
@@ -45,7 +44,11 @@ class Panes(Container):
             }
         }
         /* A command's terminal is at least 80 columns wide, and so is the smallest usual window. */
-        &.-narrow Frame, &.-narrow Frame.-active { border-left: none; border-right: none; }
+        &.-narrow Frame, &.-narrow Frame.-active {
+            border-left: none;
+            border-right: none;
+            border-bottom: none;
+        }
     }
     """
     BINDINGS = [
@@ -169,6 +172,10 @@ class Panes(Container):
         alone = self._zoomed is not None or self._width < NARROW
         for name, frame in self._frames.items():
             frame.display = name == self._active if alone else name not in self._hidden
+            title = name.capitalize()
+            frame.border_title = (
+                f" {title} " if self._width < NARROW else title
+            )  # no corner pads it
             frame.set_class(name == self._active, "-active")
         self._side.display = any(frame.display for frame in self._frames.values())
         self._chat.display = not (alone and self._side.display)

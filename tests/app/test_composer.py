@@ -75,7 +75,7 @@ async def test_a_mention_is_completed_and_its_lines_reach_the_model(workspace, m
         await ui.until(lambda: ui.composer.completions.word == "@mypar")
         await ui.press("enter")
         assert ui.composer.text == 'see @"src/my parser.py" '
-        await ui.press("backspace", *":9", "enter")
+        await ui.press(*":9", "enter")
         await ui.told("Its lines are 1-2")
         await ui.press("backspace", "2", "enter")
         await ui.turns()

@@ -124,3 +124,11 @@ async def test_a_key_typed_just_before_a_frame_costs_no_other_widget_its_repaint
             assert "fresh" not in "".join(written)
         screen._update_timer.resume()
         await ui.until(lambda: "fresh" in "".join(written))
+
+
+async def test_a_narrow_footer_keeps_the_way_back_to_the_chat(workspace, model):
+    async with open_app(model, size=(80, 24)) as ui:
+        await ui.press("f2")
+        await ui.sees("x Kill", "Esc Chat")
+        await ui.press("f3")
+        await ui.sees("d Diff", "Esc Chat")

@@ -23,6 +23,11 @@ def word_before(line: str, at_start: bool) -> str:
     return match[0] if match else ""
 
 
+def ends_in_mention(line: str) -> bool:
+    """A whole mention and the one space that completing it adds."""
+    return bool(re.search(r'(?<!\S)@(?:"[^"]+"|[^\s":]+) $', line[-300:]))
+
+
 def mention(path: str) -> str:
     return f'@"{path}"' if re.search(r"[\s，。；：！？、）]", path) else f"@{path}"
 

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from ..text import clean
-from .completion import Completions, word_before
+from .completion import Completions, ends_in_mention, word_before
 from .draft import LABEL, Draft, fold_label
 from .history import History
 
@@ -185,6 +185,9 @@ class Composer(TextArea, inherit_bindings=False):
         elif event.is_printable:
             event.prevent_default()
             last = not self.message_queue_size  # of a burst, which needs only one frame
+            row, column = self.cursor_location
+            if event.character == ":" and ends_in_mention(self.document[row][:column]):
+                self.delete((row, column - 1), (row, column))  # so that lines can follow it
             await super()._on_key(event)
             if last and self.size and self.screen.is_active:
                 self._paint_now()

@@ -69,7 +69,8 @@ class Window:
             try:
                 reply = await setup.client.complete(messages, setup.tools, self._emit)
             except Overflow as error:
-                if attempt == OVERFLOW_ATTEMPTS or not await self._recover(use_model=not attempt):
+                refused = int(self._weigh(messages) * self._scale)
+                if attempt == OVERFLOW_ATTEMPTS or not await self._recover(refused, not attempt):
                     raise ModelError(f"{error} {self._why_too_big()}") from error
                 continue
             if (usage := reply.usage) and usage.input and not usage.estimated:
@@ -109,12 +110,15 @@ class Window:
             self._emit(Note(source="process", text=running))
         return True
 
-    async def _recover(self, *, use_model: bool) -> bool:
-        """The server refused a request as too long. Whatever we thought, the window is smaller."""
-        if (used := self.used) <= self._budget:
-            self._ceilings[self._setup().client.endpoint.name] = used * 3 // 4
+    async def _recover(self, refused: int, use_model: bool) -> bool:
+        """Whether the next request is smaller than the one that the server refused as too long."""
+        if refused <= self._budget:  # whatever we thought, the window is smaller
+            self._ceilings[self._setup().client.endpoint.name] = refused * 3 // 4
         try:
-            return await self.compact(use_model=use_model)
+            # Learning the window also cuts the instructions to their share, which may be enough.
+            if self.used > self._budget:
+                await self.compact(use_model=use_model)
+            return self.used < refused
         except ModelError:
             self._ceilings.clear()
             raise

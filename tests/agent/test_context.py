@@ -128,6 +128,13 @@ async def test_instructions_that_are_too_long_are_cut_with_a_warning(
     assert "AGENTS.md: too long" in of(session, "notice")[0].text
 
 
+async def test_long_instructions_are_cut_once_an_overflow_names_the_window(start, model, workspace):
+    write(workspace / "AGENTS.md", "Always be brief. " * 3000)
+    model.otherwise = server = strict([say("Fine.")])
+    assert (await ask(await start(), "go")).text == "Fine."
+    assert len(server.refused) == 1
+
+
 async def test_the_meter_adds_up_tokens_cache_hits_and_cost(start, model, configure):
     configure("prices = { input = 1, output = 10, cached = 0 }")
     usage = {

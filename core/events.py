@@ -13,6 +13,7 @@ from pydantic import Field
 from .views import Checklist, Item, Record, StepState, View
 
 FORMAT_VERSION = 1
+UNKNOWN = "unknown"  # the content of a file in an imported task, which can be shown but not undone
 
 Mode = Literal["read-only", "ask", "accept-edits", "auto"]
 Outcome = Literal["done", "failed", "interrupted", "limit"]

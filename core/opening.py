@@ -49,6 +49,11 @@ def record_choices(
     if before.check and role.profile.check is None:
         dropped = f"This task ran with --check {shlex.quote(before.check)}. Now it has no check."
         task.emit(Notice(level="warning", text=dropped))
+    if workspace != project.workspace:
+        on = f", on the branch {branch}" if branch else ""
+        task.emit(
+            Notice(text=f"Working in {workspace}{on}. The exit message says how to merge it.")
+        )
     chosen = {
         "model": options.model or (role.client.endpoint.name if before.model else None),
         "endpoint": place,

@@ -87,7 +87,7 @@ class Server:
                 await self._gone.wait()
             self._say(f"has stopped.{self._last_words()} Restart agent-tui to start it again.")
         except Exception as error:
-            where = self._settings.command or self._settings.url
+            where = f"its {'command' if self._settings.command else 'url'} in the config"
             self._say(f"failed: {_cause(error)}.{self._last_words()} Check {where}.")
         finally:
             self._client = None

@@ -12,10 +12,13 @@ from pydantic import BaseModel, TypeAdapter
 from ...executors.files.diffs import unified
 from ..errors import UsageError
 from ..events import (
+    UNKNOWN,
     ActionResult,
     ActionStarted,
     Call,
     Event,
+    FileChange,
+    FilesChanged,
     Note,
     Notice,
     Reply,
@@ -34,6 +37,11 @@ _COMPLAINTS = ("ValueError:", "[系统报错]", "[系统提示]")
 _RETRY_NOTE = "[系统备注]:"
 _API_ERROR = "[系统错误]"
 _STATES = {"completed": "exited", "terminated": "killed", "timeout": "timed_out"}
+_STATES_OF_FILES = {
+    "create_file": (None, UNKNOWN),
+    "replace_file": (UNKNOWN, UNKNOWN),
+    "delete_file": (UNKNOWN, None),
+}
 _NO_RESULT = "agent-coder saved no result for this, so it may or may not have run."
 
 
@@ -121,6 +129,11 @@ class _Reader:
                 _shown(call, item) if ok else (entry.get("error") or item["error"], None)
             )
             self._answer(call, "ok" if ok else "error", content or "It failed.", view, {})
+            if ok and item["action"] in _STATES_OF_FILES:
+                before, after = _STATES_OF_FILES[item["action"]]
+                diff = view.diff if isinstance(view, Diff) else ""
+                change = FileChange(path=item["path"], before=before, after=after, diff=diff)
+                self.events.append(FilesChanged(changes=[change]))
 
     def _program(self, program: Json, state: str) -> None:
         name, code = program["name"], program.get("return_code")
@@ -191,12 +204,15 @@ def _shown(call: Call, item: Json) -> tuple[str, View | None]:
     if call.name == "list_tree":
         paths = list(_paths(item["dir_tree"], f"{item['path'].rstrip('/')}/"))
         return "\n".join(paths) or "[Empty.]", Tree(paths=paths)
-    before, after = (
-        arguments.get("old_string", ""),
-        arguments.get("new_string", arguments.get("content")),
-    )
-    view = None if after is None else Diff(path=item["path"], diff=unified(before, after))
-    return "Done.", view
+    if call.name == "write_file":
+        return "Done.", Diff(path=item["path"], diff=unified("", arguments["content"]))
+    if call.name == "edit_file":
+        # Only the replaced pieces are known, and where they end says nothing of the file's end.
+        old, new = (
+            arguments[key].removesuffix("\n") + "\n" for key in ("old_string", "new_string")
+        )
+        return "Done.", Diff(path=item["path"], diff=unified(old, new))
+    return "Done.", None
 
 
 def _paths(tree: Json, prefix: str) -> Iterator[str]:

@@ -104,7 +104,8 @@ class Policy:
         elif proposal.opaque and not trusted:
             # Keys sent to a shell can run anything, so no rule is offered for them.
             rule = None if tool == "process" else tool
-            case.questions.append((f"{tool} could change anything.", rule))
+            why = "It may change anything." if rule else "It acts on a running program."
+            case.questions.append((why, rule))
         return case.verdict(mode)
 
     def rules(self) -> list[str]:
@@ -169,9 +170,8 @@ class Policy:
             if not self._boundary.inside(path):
                 case.questions.append((f"{path} is outside the workspace.", rule))
             elif not trusted:
-                case.questions.append(
-                    (f"It {'changes' if os.path.lexists(path) else 'creates'} {name}.", rule)
-                )
+                what = "changes the workspace" if os.path.lexists(path) else "adds to the workspace"
+                case.questions.append((f"It {what}.", rule))
 
     def _guard(self, case: _Case, path: Path) -> None:
         case.deny(self._denied.path("write", path))

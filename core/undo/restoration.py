@@ -15,7 +15,7 @@ from ...executors.snapshots import states
 from ...executors.snapshots.states import Change, Saver, State, same, unsaved
 from ...executors.snapshots.store import Store
 from ..errors import AgentError
-from ..events import FileChange, FilesChanged
+from ..events import UNKNOWN, FileChange, FilesChanged
 
 MAX_DIFFS = 200
 MAX_DIFF = 20_000  # characters for one file
@@ -112,6 +112,8 @@ def net(events: Iterable[FilesChanged]) -> tuple[dict[str, Change], set[str]]:
     changes: dict[str, Change] = {}
     interleaved: set[str] = set()
     for change in (change for event in events for change in event.changes):
+        if UNKNOWN in (change.before, change.after):
+            continue
         path = _on_disk(change.path)
         so_far = changes.get(path)
         if so_far and not same(so_far.after, change.before):

@@ -269,6 +269,18 @@ def test_an_old_history_replays_and_resumes_untouched(legacy, cli, model, worksp
     assert (file.read_text(), (workspace / "late").exists()) == (text, False)
 
 
+def test_an_old_historys_files_are_shown_but_cannot_be_undone(cli, workspace):
+    order = block("operate", file_operations=[{"action_type": "create_file", "path": "a"}])
+    done = {"file_actions_result": [{"action": "create_file", "path": "a", "status": "success"}]}
+    write(
+        workspace / "t/1/chat_his_list.txt",
+        history("go", order, f"#####--{json.dumps(done)}--#####"),
+    )
+    write(workspace / "a", "")
+    assert "changed a" in cli("replay", "1", "--plain", "--task-dir", "t").out
+    assert "nothing to undo" in cli("undo", "1", "--task-dir", "t").err
+
+
 def test_a_damaged_history_is_refused_and_not_overwritten(legacy, workspace):
     file = write(workspace / "tasks/001/chat_his_list.txt", '[{"role": "sys')
     refused = legacy()
@@ -297,7 +309,8 @@ def test_the_sample_replies_get_the_results_that_agent_coder_gave(cli, model, wo
     summary = (SAMPLES / "tasks/finished/summary.txt").read_text()
     assert (workspace / "tasks/1/summary.txt").read_text() == summary
     shown = cli("replay", "finished", "--plain", "--task-dir", SAMPLES / "tasks").out
-    assert "hello 世界" in shown
+    assert ("hello 世界" in shown, "changed 2 files" in shown) == (True, True)
+    assert "No newline" not in shown
 
 
 def test_a_delete_checks_the_kind_and_a_read_invents_no_newline(legacy, config, model, workspace):

@@ -61,7 +61,7 @@ def gaps(times: list[float]) -> list[float]:
 def launch() -> None:
     samples: dict[bool, list[float]] = {True: [], False: []}
     size = 0
-    for _ in range(11):
+    for _ in range(21):
         for ours in samples:
             times, requests = run(ours, lambda _: say("ok"))
             samples[ours].append(times[0])

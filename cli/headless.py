@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import gc
 import os
 import signal
 import stat
@@ -67,6 +68,7 @@ async def _see_through(
 
     # When nobody reads us any more, nobody would learn what the agent does.
     printer = _Printer(out, lambda: stop(signal.SIGPIPE), as_json=getattr(arguments, "json", False))
+    asyncio.get_running_loop().call_later(2, gc.set_threshold, 10_000)  # start-up is over by then
     try:
         await _fetch_model(session, yes=arguments.yes)
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

@@ -69,7 +69,7 @@ def _work(arguments: Namespace, options: Options) -> int:
         raise UsageError("--fork needs a task to copy. Add --task ID or -c.")
     # agent-coder's flags had no `run`, and its users call them from scripts.
     if arguments.command == "run" or (arguments.request is not None and not os.isatty(0)):
-        gc.set_threshold(50_000)  # imports make many objects and hardly any garbage
+        gc.set_threshold(500_000)  # imports make many objects and hardly any garbage
         from .headless import run
 
         return run(arguments, options)

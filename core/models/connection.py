@@ -1,6 +1,7 @@
 """One endpoint: sends a request until it succeeds, and remembers what the server taught us."""
 
 import asyncio
+import contextlib
 import random
 import threading
 from collections import Counter
@@ -35,6 +36,10 @@ _importing = threading.Lock()
 def load_transport() -> "type[Transport]":
     # Two threads that import one package at once can each see the other's half-made modules.
     with _importing:
+        from .certificates import tls_context
+
+        with contextlib.suppress(RuntimeError):  # no thread starts once Python is exiting
+            tls_context()
         from .transport import Transport
     return Transport
 

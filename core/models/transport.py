@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 import httpx2
 import openai
 
+from .certificates import tls_context
 from .draft import Draft
 from .endpoints import Endpoint
 from .failures import Failure, from_body, from_response
@@ -38,6 +39,7 @@ class Transport:
             http = httpx2.AsyncClient(
                 # A redirect would carry key headers to a server that they do not belong to.
                 follow_redirects=False,
+                verify=tls_context().result(),
                 trust_env=not is_loopback(endpoint.base_url),
                 event_hooks={"request": [self._set_headers], "response": [self._note_answer]},
                 limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),

@@ -1,14 +1,16 @@
 import io
 import json
 import re
+import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 
 import pytest
 from support import COMMAND, gone, until, write
-from support.server import call, error, say
+from support.server import ScriptedModel, call, error, say
 
 
 def test_the_answer_goes_to_standard_output_and_progress_to_standard_error(cli, model):
@@ -222,3 +224,21 @@ def test_when_nobody_reads_the_events_no_request_is_made(configure, model, works
         app.stdout.close()
         assert b"Traceback" not in app.stderr.read()
     assert (app.returncode, model.requests) == (141, [])
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+def test_a_certificate_is_checked_against_those_that_the_user_trusts(cli, tmp_path, monkeypatch):
+    pem = tmp_path / "own.pem"
+    make = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=t -keyout {pem} -out {pem}.crt"
+    subprocess.run([*make.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(f"{pem}.crt", pem)
+    server = ScriptedModel(tls)
+    server.will(say("ok"))
+    try:
+        refused = cli("run", "--base-url", server.url, "go")
+        monkeypatch.setenv("SSL_CERT_FILE", f"{pem}.crt")
+        assert cli("run", "--base-url", server.url, "go").out == "ok\n"
+    finally:
+        server.close()
+    assert (refused.code, "certificate" in refused.err.lower()) == (1, True)

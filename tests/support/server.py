@@ -64,7 +64,7 @@ def error(status, message, headers=None, **fields):
 class ScriptedModel:
     """Answers each POST with the next step: a `Stream`, an `Http`, or a function of the request."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         self.steps = deque()
         self.otherwise = error(400, "the script has no more replies")
         self.models = [{"id": "scripted"}]
@@ -74,7 +74,9 @@ class ScriptedModel:
         self.closed = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def will(self, *steps):

@@ -80,8 +80,9 @@ def turnaround() -> None:
 
 
 def long_task() -> None:
-    reads = (call("read_file", path="big.txt", offset=n + 1, limit=40) for n in range(1000))
-    steps, refused = iter([*reads, say("ok")]), []
+    work = [call("read_file", path="big.txt", offset=n + 1, limit=40) for n in range(1000)]
+    work[::3] = [call("run", command=f"seq {n} {n + 100}") for n in range(0, 1000, 3)]
+    steps, refused = iter([*work, say("ok")]), []
 
     def strict(request: dict) -> object:
         if len(json.dumps(request)) / 4 > 8192:
@@ -90,7 +91,9 @@ def long_task() -> None:
         return next(steps) if request.get("tools") else say("A summary of the work.")
 
     times, requests = run(True, strict, "context_window = 8192")
-    early, late = statistics.mean(gaps(times[50:250])), statistics.mean(gaps(times[-200:]))
+    early, late = (
+        statistics.mean(sorted(gaps(part))[15:-15]) for part in (times[:300], times[-300:])
+    )
     asked = [request["messages"] for request in requests if request.get("tools")]
     breaks = sum(after[: len(before)] != before for before, after in itertools.pairwise(asked))
     print(

@@ -45,6 +45,8 @@ class Supervisor:
         self._shell = shutil.which("bash") or "/bin/sh"
         self._earlier = set(used_names)
         self._named: dict[str, Process] = {}
+        # Those that live or have news, so that a step costs no more as finished ones pile up.
+        self._active: dict[Process, None] = {}
         self._starting: set[str] = set()
         self._counter = 0
         self._announced: set[Process] = set()
@@ -70,7 +72,7 @@ class Supervisor:
         raise AgentError(f"There is no process named {name!r}. The latest names: {known}.")
 
     def live(self) -> list[Process]:
-        return [process for process in self.processes if process.alive]
+        return [process for process in self._active if process.alive]
 
     def warm_up(self) -> None:
         """Start the helper now, so that the first command does not wait for it."""
@@ -117,6 +119,7 @@ class Supervisor:
         process = Process(name, job, run, self._surroundings, self._changed, background=background)
         self.processes.append(process)
         self._named[name] = process
+        self._active[process] = None
         process.begin()
         return process
 
@@ -230,9 +233,13 @@ class Supervisor:
             raise AgentError("The app is closing, and starts no more commands.")
 
     def _news(self, only: Filter | None) -> list[Process]:
-        return [p for p in self.processes if p.has_news and (only is None or only(p))]
+        return [p for p in self._active if p.has_news and (only is None or only(p))]
 
     def _changed(self, process: Process, visible: bool) -> None:
+        if process.alive or process.has_news:
+            self._active[process] = None
+        else:
+            self._active.pop(process, None)
         if not process.has_news:
             self._announced.discard(process)
         elif process not in self._announced:

@@ -46,7 +46,8 @@ def tour() -> Script:
     yield "I'll read the code first.", [("read_file", {"path": name}) for name in FILES]
     heard = yield (
         "Now the tests. They will hang, so try it: press **F2** for the processes, then **x** to "
-        "kill them. If you don't, I get a check-in after ten seconds and do it myself.",
+        "kill them, and **Esc** to come back. If you don't, "
+        "I get a check-in after ten seconds and do it myself.",
         [("run", {"command": _TESTS, "name": "tests"})],
     )
     if "killed" not in heard:

@@ -215,10 +215,12 @@ def test_a_profiles_name_selects_it_and_a_misshapen_profile_is_refused(model):
         action(needs="databse")
 
 
-def test_a_plan_from_python_and_its_history(model):
+async def test_a_plan_from_python_and_its_history(model):
     model.will(say('[{"agent": "tester", "content": "probe"}]'), say("probed"))
     with Agent(yes=True) as agent:
-        assert "probed" in agent.plan("check it").content
+        assert "probed" in (await agent.aplan("check it")).content
+        with pytest.raises(AgentError, match="no unfinished plan"):
+            agent.plan()
         assert [message.name for message in agent.history(step=1)] == ["coder", "tester"]
         assert agent.history("coder", "tester") == agent.history("tester")
         with pytest.raises(AgentError, match="cycle"):

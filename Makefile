@@ -6,8 +6,10 @@ BIN := .venv/bin
 run: .venv/.local
 	@$(BIN)/agent-tui $(ARGS)
 
+# Many tests start the app, which is slow to compile each time where bytecode is not written.
 test: .venv/.dev
-	$(BIN)/pytest -q -n 3 $(ARGS)
+	@$(BIN)/python -m compileall -q cli core executors themes tui
+	$(BIN)/pytest -q -n 4 $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -185,14 +185,18 @@ class Window:
         return [Message("system", setup.system), *self._counted(messages)]
 
     def _counted(self, messages: list[Message]) -> list[Message]:
-        """With `save_chat_count`, only the first and the last messages are sent."""
+        """With `save_chat_count`, the live commands stand in for the messages in the middle."""
         pairs, first = self._settings.save_chat_count, self._settings.initial_context_messages
         if pairs is None:
             return messages
         start = len(messages) - max(2 * pairs - first, 1)
         while start > first and messages[start].role == "tool":
             start -= 1
-        return messages if start <= first else messages[:first] + messages[start:]
+        if start <= first:
+            return messages
+        running = self._running()
+        gap = [Message("user", running)] if running else []
+        return [*messages[:first], *gap, *messages[start:]]
 
     def _weigh(self, messages: Sequence[Message]) -> int:
         tools = sum(

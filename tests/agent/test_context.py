@@ -160,6 +160,20 @@ async def test_save_chat_count_sends_the_first_and_the_last_messages(start, mode
     assert model.heard().split() == ["r0", "a0", "Continue.", "a3", "r4", "a4", "r5"]
 
 
+async def test_save_chat_count_never_hides_a_running_command(start, model, configure):
+    configure("[agent]\nsave_chat_count = 2\ninitial_context_messages = 1")
+    model.will(call("run", command="sleep 600", name="server", background=True))
+    model.otherwise = say("ok")
+    session = await start()
+    for n in range(4):
+        await ask(session, f"r{n}")
+    assert not model.results()
+    assert "Still running:\nserver: running" in model.heard()
+    await session.supervisor.get("server").kill("user")
+    await ask(session, "r4")
+    assert "Still running" not in model.heard()
+
+
 async def test_chinese_results_are_paged_to_fit_and_reach_the_model(
     start, model, configure, workspace
 ):

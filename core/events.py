@@ -153,6 +153,12 @@ class Retry(Stamped):
     attempt: int
 
 
+class Summarising(Stamped):
+    """The model is asked to summarise older messages, which can take as long as a reply."""
+
+    type: Literal["summarising"] = "summarising"
+
+
 class Compacted(Stamped):
     """The context shrank. The log did not."""
 
@@ -315,6 +321,7 @@ Event = (
     | Delta
     | Reply
     | Retry
+    | Summarising
     | Compacted
     | Rewound
     | TurnStarted

@@ -10,6 +10,7 @@ from .events import (
     PlanChanged,
     Reply,
     Retry,
+    Summarising,
     ThreadStarted,
 )
 from .text import count, duration, one_line
@@ -30,6 +31,8 @@ def progress_line(event: Event) -> str:
             line = f"{event.reason.rstrip('.')}. Trying again in {duration(event.seconds)}."
         case Notice():
             line = event.text if event.level == "info" else f"{event.level}: {event.text}"
+        case Summarising():
+            line = "Summarising older messages to make room."
         case Compacted():
             line = (
                 f"Compacted the context from {count(event.before)} to {count(event.after)} tokens."

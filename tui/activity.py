@@ -30,7 +30,6 @@ class Activity(Widget):
     def __init__(self) -> None:
         super().__init__()
         self.started: float | None = None
-        self.purpose = ""  # of a turn that is no answer to a request
         self._doing = THINKING
         self._actions: dict[str, str] = {}
         self._waiting = ""
@@ -46,10 +45,12 @@ class Activity(Widget):
             self._actions.pop(event.call, None)
         elif event.type == "retry":
             self._doing = "Waiting to retry"
+        elif event.type == "summarising":
+            self._doing = "Summarising"
         elif event.type == "reply":
             # After a final answer, the turn may stay open for a command or a check.
             self._doing = THINKING if event.calls else "Waiting"
-        elif event.type in ("user", "note", "turn_started"):
+        elif event.type in ("user", "note", "turn_started", "compacted"):
             self._doing = THINKING
 
     def show(self, busy: bool, waiting: str = "", *, asking: bool = False) -> None:
@@ -58,7 +59,7 @@ class Activity(Widget):
         if busy:
             self.started = self.started or time.monotonic()
         else:
-            self.started, self._doing, self.purpose = None, THINKING, ""
+            self.started, self._doing = None, THINKING
             self._actions.clear()
         if busy and not (waiting or asking):
             self._timer = self._timer or self.set_interval(TICK, self.refresh)
@@ -85,7 +86,6 @@ class Activity(Widget):
         spinner = FRAMES[int(seconds / TICK) % len(FRAMES)]
         elapsed = duration(seconds) if seconds >= 10 else f"{int(seconds)}s"
         tail = f" · {elapsed} · {key_for(self, 'chat.interrupt')} interrupts"
-        usual = self.purpose if self.purpose and self._doing == THINKING else self._doing
-        doing = Content.styled(next(reversed(self._actions.values()), usual), "$foreground")
+        doing = Content.styled(next(reversed(self._actions.values()), self._doing), "$foreground")
         doing = doing.truncate(max(8, width - len(tail) - 2), ellipsis=True)
         return Content.assemble((f"{spinner} ", "$primary"), doing, (tail, "$text-muted"))

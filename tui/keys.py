@@ -105,7 +105,6 @@ def _own(owner: type[DOMNode]) -> Iterator[Binding]:
 
 
 def _textual_name(key: str) -> str:
-
     return _character_to_key(key) if len(key) == 1 else key
 
 

@@ -5,7 +5,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..config.settings import AgentSettings
-from ..events import ActionResult, Compacted, Event, Note, Notice, Reply, Usage, UserMessage
+from ..events import (
+    ActionResult,
+    Compacted,
+    Event,
+    Note,
+    Notice,
+    Reply,
+    Summarising,
+    Usage,
+    UserMessage,
+)
 from ..models.client import Client
 from ..models.errors import ModelError, Overflow
 from ..models.messages import Message, Tool, estimate_tokens
@@ -129,6 +139,7 @@ class Window:
         earlier = self._conversation.summary
         if use_model:
             request = summary_request(earlier, old, focus, tokens, int(self.size / self._scale / 2))
+            self._emit(Summarising())
             try:
                 reply = await self._setup().client.complete(request, [], self._quietly)
             except ModelError as error:

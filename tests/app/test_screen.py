@@ -86,6 +86,17 @@ async def test_compacting_says_what_it_is_doing(workspace, model):
         await ui.sees_no("Summarising")
 
 
+async def test_a_summary_that_nobody_asked_for_is_not_shown_as_thinking(model, configure):
+    configure("context_window = 8192\n")
+    model.otherwise = lambda request: say("word " * 2000) if request.get("tools") else stall()
+    async with open_app(model) as ui:
+        for turn in (1, 2):
+            await ui.submit("go on")
+            await ui.turns(turn)
+        await ui.submit("go on")
+        await ui.sees("Summarising")
+
+
 async def test_the_footer_has_the_keys_for_giving_a_reason(workspace, model):
     model.will(call("run", command="touch x"))
     async with open_app(model, prompt="go") as ui:

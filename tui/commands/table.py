@@ -35,8 +35,6 @@ async def _processes(bridge: Bridge, _: str) -> None:
 
 
 async def _compact(bridge: Bridge, focus: str) -> None:
-    if not bridge.session.busy:
-        bridge.chat.activity.purpose = "Summarising"
     bridge.submit(Compact(focus=focus))
 
 

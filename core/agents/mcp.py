@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from ...executors.processes import Supervisor
+from ...executors.processes.service import Service
 from ..actions.base import Action, CallContext, Proposal, Result
 from ..config.settings import McpServer
 from ..errors import AgentError
@@ -53,7 +54,7 @@ class Server:
         self._supervisor = supervisor
         self._folder = folder
         self._warn = warn
-        self._stderr = supervisor.log_dir / f"mcp-{self.name}.stderr"
+        self._service: Service | None = None
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
@@ -100,12 +101,11 @@ class Server:
         from mcp.types import jsonrpc_message_adapter
 
         settings = self._settings
-        self._stderr.parent.mkdir(parents=True, exist_ok=True)
-        service = await self._supervisor.open_service(
+        service = self._service = await self._supervisor.open_service(
             [settings.command or "", *settings.args],
             cwd=self._folder,
             env={key: os.path.expandvars(value) for key, value in settings.env.items()},
-            stderr=self._stderr,
+            name=f"mcp_{self.name}",
         )
         heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception](0)
         outgoing, to_say = anyio.create_memory_object_stream[SessionMessage](0)
@@ -185,10 +185,8 @@ class Server:
         self._warn(Notice(level="warning", text=f"The MCP server {self.name} {what}"))
 
     def _last_words(self) -> str:
-        with contextlib.suppress(OSError), self._stderr.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 300, 0))
-            if line := file.read().decode(errors="replace").strip().rpartition("\n")[2]:
-                return f" Its last words: {line} (in {self._stderr})."
+        if self._service and (line := self._service.stderr.last_line()):
+            return f" Its last words: {line} (its log is in {self._supervisor.log_dir})."
         return ""
 
 

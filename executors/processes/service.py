@@ -5,13 +5,47 @@ import contextlib
 import os
 import shutil
 from collections.abc import Mapping, Sequence
+from io import FileIO
 from pathlib import Path
 
 from ..errors import AgentError
 from .keeper.main import GRACE
 from .launcher import Keeper, Launcher
+from .log import Log
 
 LONGEST_LINE = 1 << 28
+
+
+class Stderr:
+    """Copies a pipe into a log, so that the cap on a command's output holds for a service too."""
+
+    def __init__(self, pipe: FileIO, log: Log) -> None:
+        self._pipe, self._log = pipe, log
+        self._loop = asyncio.get_running_loop()
+        os.set_blocking(pipe.fileno(), False)
+        self._loop.add_reader(pipe, self._copy)
+
+    def last_line(self) -> str:
+        self._copy()
+        tail = self._log.before(self._log.size, 300)[1]
+        return tail.decode(errors="replace").strip().rpartition("\n")[2]
+
+    def close(self) -> None:
+        self._copy()
+        self._stop()
+
+    def _copy(self) -> None:
+        data = None if self._pipe.closed else self._pipe.read(1 << 16)
+        if data:
+            self._log.append(data)
+        elif data == b"":
+            self._stop()
+
+    def _stop(self) -> None:
+        if not self._pipe.closed:
+            self._loop.remove_reader(self._pipe)
+            self._pipe.close()
+            self._log.close()
 
 
 class Service:
@@ -21,9 +55,11 @@ class Service:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
         incoming: asyncio.ReadTransport,
+        stderr: Stderr,
     ) -> None:
         self.reader = reader
         self.writer = writer
+        self.stderr = stderr
         self.pid = keeper.shell
         self.closed = False
         self._keeper = keeper
@@ -45,7 +81,10 @@ class Service:
         finally:
             self._keeper.end()
             self._incoming.close()
-        await self._keeper.gone.wait()
+        try:
+            await self._keeper.gone.wait()
+        finally:
+            self.stderr.close()
 
     def _end_with_the_server(self) -> None:
         # A surviving child would hold the pipe open, and the reader would never see its end.
@@ -54,7 +93,7 @@ class Service:
 
 
 async def open_service(
-    launcher: Launcher, argv: Sequence[str], cwd: Path, env: Mapping[str, str], stderr: Path
+    launcher: Launcher, argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Log
 ) -> Service:
     program = argv[0] if argv else ""
     found = shutil.which(cwd / program if "/" in program else program, path=env.get("PATH"))
@@ -62,23 +101,22 @@ async def open_service(
         raise AgentError(f"Cannot run {program!r}: no such program. Install it, or give its path.")
     loop = asyncio.get_running_loop()
     with contextlib.ExitStack() as theirs, contextlib.ExitStack() as ours:
-        try:
-            stderr.parent.mkdir(parents=True, exist_ok=True)
-            errors = theirs.enter_context(stderr.open("ab"))
-        except OSError:
-            errors = theirs.enter_context(Path(os.devnull).open("ab"))
-        stdin, write_end = os.pipe()
-        read_end, stdout = os.pipe()
-        theirs.callback(os.close, stdin)
-        theirs.callback(os.close, stdout)
-        source = ours.enter_context(os.fdopen(read_end, "rb", 0))
-        sink = ours.enter_context(os.fdopen(write_end, "wb", 0))
+
+        def pipe(
+            reader: contextlib.ExitStack, writer: contextlib.ExitStack
+        ) -> tuple[FileIO, FileIO]:
+            out, into = os.pipe()
+            return reader.enter_context(FileIO(out)), writer.enter_context(FileIO(into, "w"))
+
+        stdin, sink = pipe(theirs, ours)
+        source, stdout = pipe(ours, theirs)
+        errors, stderr = pipe(ours, theirs)
         keeper = await launcher.launch(
             [str(found), *argv[1:]],
             cwd=cwd,
             env=env,
             tty=False,
-            descriptors=(stdin, stdout, errors.fileno()),
+            descriptors=(stdin.fileno(), stdout.fileno(), stderr.fileno()),
         )
         ours.callback(keeper.close)
         reader = asyncio.StreamReader(LONGEST_LINE)
@@ -89,4 +127,5 @@ async def open_service(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), sink
         )
         ours.pop_all()
-    return Service(keeper, reader, asyncio.StreamWriter(outgoing, protocol, None, loop), incoming)
+    writer = asyncio.StreamWriter(outgoing, protocol, None, loop)
+    return Service(keeper, reader, writer, incoming, Stderr(errors, log))

@@ -14,6 +14,7 @@ from . import environment, service, text
 from .channel import Channel
 from .kernel import Listeners
 from .launcher import Launcher, abilities
+from .log import Log
 from .process import Job, Process
 from .run import Run, Surroundings
 from .service import Service
@@ -145,7 +146,7 @@ class Supervisor:
             channel.close()
             raise
         channel.resize(around.cols, around.rows)
-        key = f"{re.sub(r'[^A-Za-z0-9_]', '_', name)}-{os.urandom(5).hex()}"
+        key = _log_key(name)
         return Run(key, keeper, channel, around, timeout=job.timeout, split=job.split_stderr)
 
     def _free_name(self, wanted: str | None) -> str:
@@ -179,13 +180,17 @@ class Supervisor:
         return new
 
     async def open_service(
-        self, argv: Sequence[str], *, cwd: Path | str, env: Mapping[str, str] | None, stderr: Path
+        self, argv: Sequence[str], *, cwd: Path | str, env: Mapping[str, str] | None, name: str
     ) -> Service:
-        """Start a server that we talk to. `env` adds to our own, less the hidden variables."""
+        """Start a server that we talk to, and log its standard error under `name`.
+
+        `env` adds to our own, less the hidden variables.
+        """
         self._require_open()
         whole = environment.inherited(self.hidden_env) | dict(env or {})
+        log = Log(self.log_dir, _log_key(name), self.limits.log_limit)
         try:
-            opened = await service.open_service(self._launcher, argv, Path(cwd), whole, stderr)
+            opened = await service.open_service(self._launcher, argv, Path(cwd), whole, log)
         except OSError as error:
             raise AgentError(f"Cannot start {argv[0]}: {error.strerror}.") from None
         self._services = [*(each for each in self._services if not each.closed), opened]
@@ -254,3 +259,7 @@ class Supervisor:
             self._announced.discard(process)
         elif not self._closed:
             self.on_news()
+
+
+def _log_key(name: str) -> str:
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', name)}-{os.urandom(5).hex()}"

@@ -5,6 +5,7 @@ import pytest
 from support import until
 
 from agent_tui.executors.errors import AgentError
+from agent_tui.executors.processes import Limits, Supervisor
 
 
 async def test_a_report_is_the_name_the_exit_status_and_the_output(run):
@@ -127,14 +128,12 @@ async def test_no_timer_runs_when_nothing_lives(start):
 
 async def test_a_service_talks_in_long_lines_and_is_not_listed(supervisor, workspace):
     echo = "echo hi >&2; cat"
-    service = await supervisor.open_service(
-        ["sh", "-c", echo], cwd=workspace, env={}, stderr=workspace / "err"
-    )
+    service = await supervisor.open_service(["sh", "-c", echo], cwd=workspace, env={}, name="echo")
     service.writer.write(b"x" * 300_000 + b"\n")
     assert len(await service.reader.readline()) == 300_001
     assert supervisor.processes == []
     await service.close()
-    assert (workspace / "err").read_text() == "hi\n"
+    assert [log.read_text() for log in supervisor.log_dir.glob("echo-*.log")] == ["hi\n"]
     with pytest.raises(ProcessLookupError):
         os.kill(service.pid, 0)
 
@@ -142,8 +141,18 @@ async def test_a_service_talks_in_long_lines_and_is_not_listed(supervisor, works
 async def test_a_service_that_dies_is_seen_to_though_its_child_holds_the_pipe(
     supervisor, workspace
 ):
-    options = {"cwd": workspace, "env": {}, "stderr": workspace / "err"}
+    options = {"cwd": workspace, "env": {}, "name": "dying"}
     service = await supervisor.open_service(["sh", "-c", "sleep 600 & echo bye"], **options)
     assert await service.reader.read() == b"bye\n"
     with pytest.raises(AgentError, match="no such program"):
         await supervisor.open_service(["./missing"], **options)
+
+
+async def test_a_service_cannot_fill_the_disk_with_its_standard_error(workspace):
+    async with Supervisor(workspace / "logs", Limits(log_limit=80_000)) as supervisor:
+        service = await supervisor.open_service(
+            ["sh", "-c", "seq 300000 >&2"], cwd=workspace, env={}, name="loud"
+        )
+        await service.reader.read()
+        assert service.stderr.last_line() == "300000"
+    assert 60_000 < sum(log.stat().st_size for log in supervisor.log_dir.iterdir()) <= 80_000

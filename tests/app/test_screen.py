@@ -143,3 +143,26 @@ async def test_a_narrow_footer_keeps_the_way_back_to_the_chat(workspace, model):
         await ui.sees("x Kill", "Esc Chat")
         await ui.press("f3")
         await ui.sees("d Diff", "Esc Chat")
+
+
+async def test_history_shows_the_part_of_one_agent_or_step(workspace, model):
+    model.will(say("WROTE it"), say("TESTED it"), say("REVIEWED it"))
+    async with open_app(model, size=(80, 24), yes=True) as ui:
+        await ui.submit("/history")
+        await ui.told("No agent has spoken yet")
+        await ui.submit("/workflow implement-test-review a cache")
+        await ui.turns()
+        await ui.submit("/history tester")
+        await ui.sees("History: tester", "TESTED it")
+        assert "REVIEWED" not in ui.text
+        await ui.press("escape")
+        await ui.sees_no("History:")
+        await ui.submit("/history")
+        await ui.sees("Whose part", "step 3")
+        await ui.press(*"step 1", "enter")
+        await ui.sees("History: step 1", "WROTE it")
+        assert "TESTED" not in ui.text
+        await ui.press("escape")
+        await ui.sees_no("History:")
+        await ui.submit("/history nobody")
+        await ui.told("coder, tester, reviewer, 1, 2, 3")

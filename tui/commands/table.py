@@ -8,7 +8,7 @@ from ...core.commands import Compact, Plan
 from ..bridge import Bridge
 from ..composer.draft import Draft
 from ..menu import Entry
-from . import changes, choices, sharing, tasks
+from . import changes, choices, history, sharing, tasks
 
 Run = Callable[[Bridge, str], Awaitable[None]]
 
@@ -72,6 +72,9 @@ BUILT_IN = (
     SlashCommand("diff", changes.diff, "Review all that this task changed", aliases=("changes",)),
     SlashCommand("plan", _plan, "Plan a goal in steps, or resume the plan", "[GOAL]"),
     SlashCommand("workflow", choices.workflow, "Run a workflow", "[NAME GOAL]", ("workflows",)),
+    SlashCommand(
+        "history", history.history, "Read one agent's, pair's or step's part", "[WHO|STEP]"
+    ),
     SlashCommand("ps", _processes, "Show the processes", aliases=("processes", "jobs")),
     SlashCommand(
         "status",

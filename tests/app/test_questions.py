@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from support.app import open_app
 from support.server import call, error, say
 
@@ -34,11 +35,27 @@ async def test_typing_cannot_answer_an_approval(workspace, model):
     assert not (workspace / "made").exists()
 
 
+@pytest.mark.parametrize("words", ["actually no", "you should not", "stop", "不要"])
+async def test_a_message_begun_at_an_open_approval_is_a_message(workspace, model, words):
+    model.will(call("run", command="touch made"), say("Fine."))
+    async with open_app(model) as ui:
+        await ui.submit("go")
+        await ui.answer(*words, "enter")
+        await ui.until(lambda: ui.session.queued)
+        await ui.app.keyboard.quiet()
+        assert ([each.text for each in ui.session.queued], len(ui.session.questions)) == (
+            [words],
+            1,
+        )
+        assert not ui.session.policy.rules()
+    assert not (workspace / "made").exists()
+
+
 async def test_a_key_meant_for_one_approval_does_not_answer_the_next(workspace, model):
     model.will(call("run", command="touch one"), call("run", command="touch two"))
     async with open_app(model) as ui:
         await ui.submit("go")
-        await ui.answer("y", "y", "enter")
+        await ui.answer("y", "y", "enter", "enter")
         await ui.until(lambda: ui.session.questions and "two" in ui.session.questions[0].title)
         await ui.until(lambda: ui.app.bridge.questions.armed)
     assert (workspace / "one").exists()

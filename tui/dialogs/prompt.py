@@ -1,7 +1,7 @@
 """A question with a few answers, each one key away."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from textual import events
@@ -9,9 +9,11 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
+from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from ..keyboard import QUIET
 from ..text import plain
 from .base import Dialog
 
@@ -152,6 +154,58 @@ class Prompt(Vertical, can_focus=True):
             )
             lines.append(line)
         self._list.update(Content("\n").join(lines))
+
+
+class Unbidden(Prompt):
+    """A prompt that may have the focus while the user means to write a message.
+
+    The `a` of "actually, no" must not answer it. So an answer's letter counts only once the
+    keyboard is quiet, and any other text goes to `typed`, with that letter in front.
+    """
+
+    BINDINGS = [Binding("backspace", "step(0)", show=False)]
+
+    def __init__(
+        self,
+        intro: Content,
+        body: Widget | None,
+        choices: Sequence[Choice],
+        typed: Callable[[str], None],
+    ) -> None:
+        super().__init__(intro, body, choices)
+        self._typed = typed
+        self._held = ""
+        self._timer: Timer | None = None
+
+    def on_key(self, event: events.Key) -> None:
+        if not (event.is_printable and event.character and self.screen.focused is self):
+            return
+        event.stop()
+        event.prevent_default()
+        held, keys = self._let_go(), [choice.key for choice in self._choices]
+        if event.key not in keys or held not in ("", event.key):
+            self._cursor = 0
+            self._typed(held + event.character)
+        elif self._choices[index := keys.index(event.key)].asks:
+            self.action_pick(index)
+        else:
+            self.action_step(index - self._cursor)
+            self._held, self._timer = event.key, self.set_timer(QUIET, self.action_choose)
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self.screen.focused is self:
+            event.stop()
+            self._typed(self._let_go() + event.text)
+
+    def action_step(self, rows: int) -> None:
+        self._let_go()
+        super().action_step(rows)
+
+    def _let_go(self) -> str:
+        if self._timer:
+            self._timer.stop()
+        held, self._held = self._held, ""
+        return held
 
 
 class Confirm(Dialog[str]):

@@ -1,7 +1,7 @@
 """Questions that the user did not ask for: approvals, plans, limits and trust.
 
 They open over the composer and not as a dialog, so the panes and Esc stay within reach. One takes
-the focus only from an empty composer and a quiet keyboard, so typing can never answer it.
+the focus only from an empty composer and a quiet keyboard, and gives it back to whoever types.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from ..keys import key_for
 from ..text import plain, plural, visible
 from ..views import ViewPane
 from .base import Sheet
-from .prompt import Choice, Chosen, Prompt
+from .prompt import Choice, Chosen, Prompt, Unbidden
 
 if TYPE_CHECKING:
     from ..app import AgentApp
@@ -85,7 +85,8 @@ class Questions(Vertical):
         warning: bool = False,
     ) -> Chosen:
         async with self._turn:
-            self.prompt = prompt = Prompt(intro, view and ViewPane(view, exact=True), choices)
+            body = view and ViewPane(view, exact=True)
+            self.prompt = prompt = Unbidden(intro, body, choices, self._to_composer)
             prompt.can_focus = False
             self._whole = view and (heading, view)
             self.border_title = plain(heading)
@@ -142,6 +143,11 @@ class Questions(Vertical):
             if self.screen.focused is composer and not composer.text and self.screen.is_active:
                 self.take_focus()
             self._fit()
+
+    def _to_composer(self, text: str) -> None:
+        composer = self._host.main.chat.composer
+        self.screen.set_focus(composer)
+        composer.paste(text)
 
     def _fit(self) -> None:
         if not (prompt := self.prompt) or not prompt.is_mounted:

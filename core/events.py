@@ -142,6 +142,7 @@ class Reply(Stamped):
     model: str = ""
     agent: str = ""
     partial: bool = False  # cut short by the user, a crash or the output limit
+    cut_call: bool = False  # the limit fell within a call, which is left out
 
 
 class Retry(Stamped):
@@ -298,17 +299,22 @@ class Step(Record):
     state: StepState = "todo"
     result: str = ""
 
+    def item(self) -> Item:
+        after = f" (after {', '.join(map(str, self.rely))})" if self.rely else ""
+        text = f"{self.serial_number}. {self.content}{after}"
+        return Item(text=text, state=self.state, agent=self.agent)
+
 
 class PlanChanged(Stamped):
     type: Literal["plan"] = "plan"
     id: str
     goal: str
     steps: list[Step]
+    approved: bool = True  # false while it waits for somebody who may approve it
     closed: bool = False  # finished or given up, so never resumed
 
     def checklist(self) -> Checklist:
-        items = [Item(text=s.content, state=s.state, agent=s.agent) for s in self.steps]
-        return Checklist(items=items)
+        return Checklist(items=[step.item() for step in self.steps])
 
 
 Event = (

@@ -42,8 +42,13 @@ class Guard:
             )
         return _WARNING.format(same) if same == WARN_AT else ""
 
-    def understood(self, problem: str) -> None:
+    def understood(self, problem: str, *, cut_off: bool) -> None:
         self._stumbles = self._stumbles + 1 if problem else 0
+        if self._stumbles >= MAX_STUMBLES and cut_off:
+            raise AgentError(
+                "Stopped: the model's replies keep reaching the output limit. Raise "
+                "api.max_tokens, lower api.reasoning_effort, or ask for less at a time."
+            )
         if self._stumbles >= MAX_STUMBLES:
             raise AgentError(
                 f"Stopped: {MAX_STUMBLES} replies in a row could not be used. The last: {problem}"

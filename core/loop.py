@@ -31,7 +31,8 @@ from .runtime import Runtime
 
 logger = logging.getLogger("agent_tui")
 
-_CUT_OFF = (
+_CUT_TEXT = "Your reply was cut off at the output limit. Go on exactly where it stops."
+_CUT_CALL = (
     "Your reply was cut off at the output limit, and a call in it that was not whole did not run. "
     "Go on from there, in smaller pieces."
 )
@@ -44,7 +45,10 @@ class Ending(NamedTuple):
 
 
 class Loop:
-    def __init__(self, runtime: Runtime, role: Role, thread: str = "") -> None:
+    def __init__(
+        self, runtime: Runtime, role: Role, thread: str = "", *, steered: bool = True
+    ) -> None:
+        """With `steered`, it hears what the user sends while it works."""
         self.role = role
         self.thread = thread
         self.conversation = Conversation(thread, () if thread else runtime.task.events)
@@ -58,6 +62,7 @@ class Loop:
         self.compact_next: str | None = None  # a `/compact` that came in mid-turn
         self.close = runtime.task.subscribe(self.conversation.apply)
         self._runtime = runtime
+        self._steered = steered
         self.attention = Attention(runtime, thread)
         self._dispatcher = Dispatcher(runtime, thread, self.attention.may_be_writing)
         self._guard = Guard()
@@ -65,7 +70,7 @@ class Loop:
 
     async def work(self) -> Ending:
         """Ask the model and carry out its calls until it has nothing more to do."""
-        self._guard, self._failed_checks = Guard(), 0
+        self._guard, begun = Guard(), ""
         await self.role.prepare()
         self.attention.acted()
         for step in itertools.count():
@@ -75,17 +80,20 @@ class Loop:
             decoded = await self._ask_model()
             if decoded.reply.calls:
                 await self._act(decoded.reply.calls)
-            self._guard.understood(decoded.problem)
+            self._guard.understood(decoded.problem, cut_off=decoded.reply.partial)
             if decoded.problem:
                 self.emit(Note(source="protocol", text=decoded.problem))
-            elif decoded.answer is not None and (ending := await self.conclude(decoded.answer)):
+            elif decoded.answer is None:
+                if not decoded.reply.calls:
+                    await self._wait_for_news()
+            elif ending := await self.conclude(begun + decoded.answer):
                 return ending
-            elif decoded.answer is None and not decoded.reply.calls:
-                await self._wait_for_news()
+            begun = begun + decoded.reply.text if decoded.problem == _CUT_TEXT else ""
         raise AssertionError("the count has no end")
 
     def begin(self, work: Callable[[], Awaitable[Ending]] | None = None) -> Awaitable[Ending]:
         """Open a turn now. Awaiting the result does the work, and closes the turn come what may."""
+        self._failed_checks = 0
         self.emit(TurnStarted())
         return self._turn(work or self.work)
 
@@ -158,7 +166,10 @@ class Loop:
         reply = reply.model_copy(update={"agent": self.role.name})
         decoded = self.role.setup().protocol.decode(reply, awaited=bool(self.attention.awaited()))
         self.emit(decoded.reply)
-        return Decoded(decoded.reply, problem=_CUT_OFF) if reply.partial else decoded
+        if not reply.partial:
+            return decoded
+        in_call = reply.cut_call or self.role.markers
+        return Decoded(decoded.reply, problem=_CUT_CALL if in_call else _CUT_TEXT)
 
     async def _act(self, calls: list[Call]) -> None:
         runtime, role = self._runtime, self.role
@@ -189,7 +200,8 @@ class Loop:
             self.emit(note)
         if await self._wait_for_news() or self._queued():
             return None
-        goal = self.conversation.requests[-1].text if self.conversation.requests else ""
+        requests = self.conversation.requests
+        goal = requests[0 if self.thread else -1].text if requests else ""
         reason = await self.role.verify(goal, answer, self.thread, self.window.result_limit(1))
         if reason is None:
             return Ending("done", answer)
@@ -210,4 +222,9 @@ class Loop:
         return True
 
     def _queued(self) -> list[Queued]:
-        return [] if self.thread else list(self._runtime.task.state.queued.values())
+        """A message in mid-turn reaches every agent that works after it, and the lead last."""
+        state = self._runtime.task.state
+        if not (self._steered and (waiting := [*state.relayed.values(), *state.queued.values()])):
+            return []
+        heard = {request.id for request in self.conversation.requests}
+        return [message for message in waiting if message.id not in heard]

@@ -102,7 +102,11 @@ def recover(task: Task) -> None:
     if ended:
         task.emit(ended_note(ended))
     if task.state.plan:
-        task.emit(Notice(text="This task has an unfinished plan. /plan goes on with it."))
+        task.emit(
+            Notice(
+                text="This task has an unfinished plan. /plan, or run with no request, resumes it."
+            )
+        )
 
 
 def prune(project: Project, task: Task) -> None:

@@ -108,8 +108,9 @@ class Turns:
     def _hurry(self, id: str) -> None:
         """A wait can last five minutes, and a message may well be about that very command."""
         if id in self._task.state.queued and self.busy and not self._closed:
-            for process in filter(self._loop.attention.hears, self._runtime.supervisor.live()):
-                process.end_waits()
+            for process in self._runtime.supervisor.live():
+                if process.owner != "system":
+                    process.end_waits()
             asyncio.get_running_loop().call_later(STEER_SECONDS, self._hurry, id)
 
 

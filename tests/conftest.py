@@ -79,8 +79,10 @@ async def start(workspace, configure):
     """Open sessions as the app does, and close them after the test."""
     sessions = []
 
-    async def start(task="001", **options):
-        session = Session(Project.load(Options(**{"yes": True, **options})), task)
+    async def start(task="001", attended=True, **options):
+        session = Session(
+            Project.load(Options(**{"yes": True, **options})), task, attended=attended
+        )
         sessions.append(session)
         await session.start()
         return session

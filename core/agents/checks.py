@@ -12,6 +12,7 @@ from .profile import Check, ModelCheck, Profile
 
 SECONDS = 1800  # for one check, unless `program_execution.default_timeout` is set
 
+_LABEL = r"((final )?(verdict|result|answer)[\W_]+)?"
 _JUDGE = Profile(
     name="judge",
     role="an impartial judge",
@@ -40,7 +41,7 @@ async def why_it_fails(
         criteria = f"\n\nCriteria:\n{check.criteria}" if check.criteria else ""
         brief = f"Goal:\n{goal}\n\nResult:\n{answer}{criteria}"
         verdict = (await consult(_JUDGE.but(model=check.model), brief)).strip()
-        return None if re.match(r"(?i)[\W_]*pass(ed)?(?![^\W_])", verdict) else verdict
+        return None if _passes(verdict) else verdict
     outcome = await call_foreign(check, goal, answer, timeout=seconds)
     if outcome is None or isinstance(outcome, bool):
         outcome = (outcome is not False, "")
@@ -48,6 +49,13 @@ async def why_it_fails(
         raise AgentError(f"The check returned {outcome!r:.80}. Return (ok, reason), or None.")
     ok, reason = cast(tuple[object, object], outcome)
     return None if ok else str(reason or "it gave no reason")
+
+
+def _passes(verdict: str) -> bool:
+    """PASS counts as the first word, or as a line of its own where there is no FAIL."""
+    first = re.match(rf"(?i)[\W_]*{_LABEL}pass(ed)?(?![^\W_])", verdict)
+    line = re.compile(rf"(?i)[\W_]*{_LABEL}pass(ed)?[\W_]*").fullmatch
+    return bool(first) or ("FAIL" not in verdict and any(map(line, verdict.splitlines())))
 
 
 async def _command(

@@ -73,7 +73,8 @@ class Crew:
 
         async def verify(goal: str, answer: str, thread: str, limit: int) -> str | None:
             async def consult(judge: Profile, brief: str) -> str:
-                ending = await self.run(self.role(judge, role), brief, role, thread=thread)
+                judging = self.role(judge, role)
+                ending = await self.run(judging, brief, role, thread=thread, steered=False)
                 if ending.outcome != "done":
                     raise AgentError(f"The check could not be made. {ending.text}")
                 return ending.text
@@ -124,12 +125,13 @@ class Crew:
         title: str = "",
         call: str | None = None,
         step: int | None = None,
+        steered: bool = True,
     ) -> Ending:
         """`thread` is the caller's."""
         title = " ".join((title or brief)[:400].split())[:120]
         started = ThreadStarted(thread=thread, agent=role.name, title=title, call=call, step=step)
         self.runtime.task.emit(started)
-        loop = Loop(self.runtime, role, started.id)
+        loop = Loop(self.runtime, role, started.id, steered=steered)
         try:
             loop.emit(UserMessage(text=brief, name=caller.name))
             return await loop.begin()

@@ -13,6 +13,7 @@ from .plans import planner_brief, steps_in
 from .role import Role
 
 _OVER = ("complete", "skipped")
+_EARLIER = "Said before this job, and no part of it, though any rule in it still holds:"
 
 
 class Team:
@@ -25,33 +26,16 @@ class Team:
         self._roles: dict[str, Role] = {}
 
     async def plan(self, goal: str, history: str = "") -> Ending:
-        runtime = self._runtime
-        while True:
-            written = await self._write(goal, history)
-            if isinstance(written, Ending):
-                return written
-            plan = PlanChanged(id=new_id(), goal=goal, steps=written)
-            if runtime.mode == "auto" and not runtime.attended:
-                return await self.run(plan)
-            if not runtime.attended:
-                self._lead.emit(plan)
-                command = runtime.project.command(
-                    "run", "--yes", "--task", runtime.task.id, resuming=True
-                )
-                return Ending(
-                    "failed", f"Nobody approved this plan:\n{_listed(plan)}\nTo run it: {command}"
-                )
-            answer = await self._ask("plan", goal, ["run", "amend", "no"], plan.checklist())
-            if answer.choice == "run":
-                return await self.run(plan)
-            if answer.choice == "no":
-                return Ending("interrupted", "The plan was refused.")
-            history += (
-                f"\nYou proposed:\n{_listed(plan)}\nThe user wants this changed: {answer.text}"
-            )
+        written = await self._write(goal, history)
+        if isinstance(written, Ending):
+            return written
+        plan = PlanChanged(id=new_id(), goal=goal, steps=written, approved=False)
+        return await self.run(plan, history)
 
-    async def run(self, plan: PlanChanged) -> Ending:
+    async def run(self, plan: PlanChanged, history: str = "") -> Ending:
         """Steps that are over stay so, which is how a plan resumes after a crash."""
+        if not plan.approved and (ending := await self._review(plan, history)):
+            return ending
         for agent in {step.agent for step in plan.steps}:
             profile = self._crew.registry.get(agent)
             self._roles[agent] = await asyncio.to_thread(self._crew.role, profile, self._lead.role)
@@ -72,6 +56,28 @@ class Team:
         self._lead.emit(Reply(text=report, agent=self._lead.role.name))
         return await self._lead.conclude(report) or await self._lead.work()
 
+    async def _review(self, plan: PlanChanged, history: str) -> Ending | None:
+        """None if the plan may run as it is."""
+        runtime = self._runtime
+        if not runtime.attended:
+            if runtime.mode == "auto":
+                return None
+            self._lead.emit(plan)
+            again = runtime.project.command(
+                "run", "--yes", "--task", runtime.task.id, resuming=True
+            )
+            why = f"Nobody approved this plan:\n{_listed(plan)}\nTo run it: {again}"
+            return Ending("failed", why)
+        answer = await self._ask("plan", plan.goal, ["run", "amend", "no"], plan.checklist())
+        if answer.choice == "run":
+            return None
+        if runtime.task.state.plan == plan:
+            self._lead.emit(plan.model_copy(update={"closed": True}))
+        if answer.choice == "no":
+            return Ending("interrupted", "The plan was refused.")
+        history += f"\nYou proposed:\n{_listed(plan)}\nThe user wants this changed: {answer.text}"
+        return await self.plan(plan.goal, history)
+
     async def _write(self, goal: str, history: str) -> list[Step] | Ending:
         crew = self._crew
         workers = crew.workers()
@@ -88,9 +94,25 @@ class Team:
 
         profile = crew.registry.get("planner").but(check=valid)
         planner = await asyncio.to_thread(crew.role, profile, self._lead.role)
+        history = f"{self._earlier(replies=True)}\n{history}"
         brief = planner_brief(goal, workers, history.strip())
         ending = await crew.run(planner, brief, self._lead.role, title=goal)
+        if ending.outcome == "failed":
+            return ending._replace(text=f"The planner wrote no plan that can run. {ending.text}")
         return steps_in(ending.text, names) if ending.outcome == "done" else ending
+
+    def _earlier(self, *, replies: bool) -> str:
+        """A fresh context must still know what was agreed, and which rules the user set."""
+        said = [
+            f"{'User' if entry.type == 'user' else 'Agent'}: {entry.text}"
+            for entry in self._lead.conversation.said()
+            if (entry.type == "user" and not entry.text.startswith(("/plan ", "/workflow ")))
+            or (replies and entry.type == "reply" and not entry.calls)
+        ]
+        limit = self._lead.window.result_limit(2)
+        each = max(limit // max(len(said), 1), limit // 4)
+        text = clip("\n".join(clip(words, each) for words in said), limit)
+        return text and f"{_EARLIER}\n{text}"
 
     def _ready(self) -> list[Step]:
         """Steps share the workspace, so only read-only ones run together."""
@@ -112,7 +134,8 @@ class Team:
         await self._runtime.task.sync()
 
     def _brief(self, step: Step) -> str:
-        parts = [f"The overall goal: {self._plan.goal}"] if self._plan.goal else []
+        parts = [self._earlier(replies=False)]
+        parts += [f"The overall goal: {self._plan.goal}"] if self._plan.goal else []
         limit = self._lead.window.result_limit(len(step.rely))
         parts += [
             f"Step {other.serial_number} ({other.agent}, {other.state}) was: {other.content}\n"
@@ -123,7 +146,7 @@ class Team:
         if step.state == "retrying":
             why = clip(step.result, limit) or "it was interrupted"
             parts.append(f"An earlier try at your step may have done part of it. It ended: {why}")
-        return "\n\n".join([*parts, f"Your step: {step.content}"])
+        return "\n\n".join([*parts, f"Your step: {step.content}"]).lstrip()
 
     async def _after_failure(self, step: Step) -> Ending | None:
         title = f"Step {step.serial_number} ({step.agent}) failed"

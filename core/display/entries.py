@@ -243,7 +243,7 @@ class Plan(Entry):
         threads = [child for child in self.children if isinstance(child, Thread)]
         yield from (thread for thread in threads if thread.step not in numbers)
         for step in self.steps:
-            yield Item(text=step.content, state=step.state, agent=step.agent)
+            yield step.item()
             yield from (thread for thread in threads if thread.step == step.serial_number)
 
     def words(self) -> str:

@@ -58,6 +58,7 @@ def finish(draft: Draft, endpoint: Endpoint, size: int) -> Reply:
         usage=usage,
         model=endpoint.name,
         partial=partial,
+        cut_call=len(calls) < len(draft.calls),
     )
 
 

@@ -39,6 +39,7 @@ class TaskState:
         self.outcome = ""  # of the main conversation's last turn
         self.plan: PlanChanged | None = None  # while it is unfinished
         self.queued: dict[str, Queued] = {}
+        self.relayed: dict[str, Queued] = {}  # heard by a step or a delegate, not yet by the lead
         self.questions: dict[str, Question] = {}
         self.processes: dict[str, ProcessChanged] = {}  # by key
         self.turns: list[str] = []  # the threads in mid-turn
@@ -66,7 +67,11 @@ class TaskState:
             case ActionResult():
                 self._calls.pop((thread, event.call), None)
             case UserMessage():
-                self.queued.pop(event.id, None)
+                queued = self.queued.pop(event.id, None)
+                if not thread:
+                    self.relayed.pop(event.id, None)
+                elif queued:
+                    self.relayed[event.id] = queued
                 self.title = self.title or _title(event.text)
             case Queued():
                 self.queued[event.id] = event
@@ -89,7 +94,7 @@ class TaskState:
             case PlanChanged():
                 self.plan = None if event.closed else event
             case Rewound():
-                self.plan = None
+                self.plan, self.relayed = None, {}
             case Changed():
                 self.choices = self.choices.model_copy(update=event.model_dump(exclude_none=True))
                 self.title = event.title or self.title

@@ -211,3 +211,12 @@ async def test_the_first_request_is_small_and_each_later_one_extends_it(start, m
     for before, after in zip(model.requests, model.requests[1:], strict=False):
         assert after["tools"] == before["tools"]
         assert after["messages"][: len(before["messages"])] == before["messages"]
+
+
+async def test_an_answer_that_reaches_the_output_limit_comes_whole(start, model):
+    model.will(Stream([chunk(content="One, cut in the mid"), chunk("length")]), say("dle. Two."))
+    session = await start()
+    assert (await ask(session, "go")).text == "One, cut in the middle. Two."
+    assert "call" not in of(session, "note")[0].text
+    model.otherwise = lambda _: Stream([chunk(reasoning_content="hm"), chunk("length")])
+    assert "api.max_tokens" in (await ask(session, "again")).text

@@ -196,3 +196,77 @@ def test_a_bad_workflow_is_named_before_any_request(cli, model, workspace, steps
     assert (ran.code, model.requests) == (2, [])
     assert "flow.json" in ran.err
     assert said in ran.err
+
+
+async def test_a_message_steers_the_working_step_and_the_later_ones(start, model, workspace):
+    session = await start()
+
+    def steer(_):
+        gate = threading.Event()
+        gates.append(gate)
+        return Stream([gate, *call("list_tree").items])
+
+    gates = []
+    model.will(steer, say("R1"), say("R2"), say("Tabs it is."))
+    session.submit(RunWorkflow(workflow=str(workflow(workspace, step(1), step(2, rely=[1])))))
+    await until(lambda: gates)
+    session.submit(Send(text="USE TABS"))
+    gates[0].set()
+    await session.idle()
+    assert [str(request).count("USE TABS") for request in model.requests] == [0, 1, 1, 1]
+    assert (session.turns.ending.text, session.queued) == ("Tabs it is.", [])
+
+
+async def test_a_plan_knows_what_was_said_before_it(start, model):
+    model.will(say("I would add a CACHE."), planned(step(1), step(2, rely=[1])))
+    model.otherwise = say("done")
+    session = await start()
+    await ask(session, "Never touch LEGACY.py")
+    session.submit(Plan(goal="do what we discussed"))
+    (question,) = await until(lambda: session.questions)
+    assert [item.text for item in question.view.items] == ["1. job 1", "2. job 2 (after 1)"]
+    await answer(session, "plan", "run")
+    await session.idle()
+    told = [("LEGACY" in str(each), "CACHE" in str(each)) for each in model.requests[1:]]
+    assert told == [(True, True), (True, False), (True, False)]
+
+
+def test_a_plan_that_nobody_approved_does_not_run_when_the_task_is_resumed(cli, model):
+    model.will(planned(step(1)))
+    assert cli("run", "--task", "t", "--plan", "go").code == 1
+    again = cli("run", "--task", "t")
+    assert (again.code, "Nobody approved" in again.err, len(model.requests)) == (1, True, 1)
+
+
+async def test_a_plan_that_nobody_approved_is_asked_about_in_the_app(start, model):
+    model.will(planned(step(1)))
+    session = await start("t", attended=False, yes=False)
+    session.submit(Plan(goal="go"))
+    await session.idle()
+    await session.close()
+    session = await start("t")
+    session.submit(Plan())
+    await answer(session, "plan", "no")
+    await session.idle()
+    assert (session.checklist, len(model.requests)) == (None, 1)
+
+
+def test_the_check_at_a_workflows_end_has_three_attempts_in_all(cli, model, workspace):
+    model.otherwise = say("ok")
+    ran = cli("run", "--check", "false", "--workflow", workflow(workspace, step(1)))
+    assert (ran.code, re.findall(r"attempt (\d) of 3", ran.err)) == (1, ["1", "2", "3"])
+
+
+@pytest.mark.parametrize(
+    ("verdict", "passes"),
+    [
+        *[("Verdict: PASS", True), ("It is right.\n\n**PASS**", True)],
+        *[("It does not PASS", False), ("FAIL: it says\nPASS", False)],
+    ],
+)
+async def test_a_judges_verdict_may_have_a_label_or_come_last(
+    start, model, configure, verdict, passes
+):
+    write(configure().parent / "profiles/p.toml", "check = { judge = 'right' }\nattempts = 1")
+    model.will(say("42"), say(verdict))
+    assert ((await ask(await start(agent="p"), "go")).outcome == "done") is passes

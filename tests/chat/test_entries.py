@@ -149,8 +149,8 @@ async def test_a_plan_shows_each_step_with_its_agents_live_line():
         )
         assert app.lines()[:5] == [
             " ≡ Plan Ship it · 1 of 2 done",
-            "   ✓ Step 1 · coder",
-            "   ● Step 2 · coder",
+            "   ✓ 1. Step 1 · coder",
+            "   ● 2. Step 2 · coder",
             "     ▸ coder · working · 1 action",
             "       ● Run pytest",
         ]

@@ -7,6 +7,8 @@ from .events import Note
 from .runtime import Runtime
 
 IDLE_ANSWERS = 4  # final answers in a row, after which an idle command no longer holds the turn
+WORKING_CPU = 5  # percent
+STARTING = 1.0  # seconds in which a new command's CPU is not known yet
 
 _HELD = (
     "Your turn stays open while {0} runs. Kill it if it has done its job, or use process wait if "
@@ -36,9 +38,15 @@ class Attention:
         return [process for process in self.foreground() if process.status.state == "running"]
 
     def may_be_writing(self) -> bool:
-        """Whether changes on disk are the agent's. A server or an idle watcher does not count."""
+        """Whether changes on disk are the agent's. A server or a watcher does not count.
+
+        Printing alone is no sign of work here: to mistake a user's edit for ours would undo it.
+        """
         statuses = (process.status for process in self._own())
-        return bool(self.awaited()) or any(s.busy and not s.ports for s in statuses)
+        return bool(self.awaited()) or any(
+            s.busy and not s.ports and (s.cpu >= WORKING_CPU or s.elapsed < STARTING)
+            for s in statuses
+        )
 
     def has_news(self) -> bool:
         return self._supervisor.has_news(self.hears)

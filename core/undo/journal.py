@@ -232,7 +232,9 @@ class Journal:
         """Record what changed since the last one: the agent's doing, if a command was running."""
         by_agent, in_turn = self._pulse is not None, self._has_baseline
         try:
-            changes = await asyncio.to_thread(self._tracker.snapshot, by_agent)
+            changes = await asyncio.to_thread(
+                self._tracker.snapshot, keep=by_agent or in_turn, after_command=by_agent
+            )
         finally:
             self._set_pulse(self._commands > 0)
         self._has_baseline = True

@@ -57,8 +57,11 @@ class Tracker:
         self.store.open()
         return Saver(self.store, max(self._max_file, MAX_NAMED_FILE))
 
-    def snapshot(self, keep: bool = False) -> list[Change]:
-        """What changed since the last snapshot, but for what file tools have claimed."""
+    def snapshot(self, *, keep: bool, after_command: bool) -> list[Change]:
+        """What changed since the last snapshot, but for what file tools have claimed.
+
+        With `keep`, a file that has become ignored since is still followed.
+        """
         if self.refusal:
             return []
         old, self._last = self._last, None  # after a failure, the next one starts afresh
@@ -68,7 +71,7 @@ class Tracker:
             cached = old or self._cached() or self._measure()
             if self.refusal:
                 return []
-            if not keep:
+            if not after_command:
                 self._find_tracked()
             saver = Saver(self.store, self._max_file, ONE_GO if cached else MAX_BYTES)
             scan = Scan(self.workspace, saver, self.stop, self._tracked, self._never, keep)
@@ -132,7 +135,7 @@ class Tracker:
         if last:
             self._last = Folder.load(self.store, last)
             self._find_tracked()
-            changes = {change.path: change for change in self.snapshot(keep=True)}
+            changes = {c.path: c for c in self.snapshot(keep=True, after_command=True)}
         for roots, before in claims:
             changes |= {change.path: change for change in self._since(Claim(roots, before))}
         return [
@@ -151,7 +154,7 @@ class Tracker:
         saver, keys = self.saver(), list[str]()
         for root in claim.roots:
             keys += [root, f"{root}/"]
-            if not (self.workspace / root).is_symlink():
+            if not os.path.islink(self.workspace / root):  # noqa: PTH114 - never raises
                 for path, entry in itertools.islice(walk(self.workspace / root, None), MAX_PATHS):
                     keys.append(f"{root}/{path}" + "/" * entry.is_dir(follow_symlinks=False))
         claim.complete &= len(keys) < MAX_PATHS

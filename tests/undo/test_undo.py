@@ -344,3 +344,22 @@ async def test_undo_recovers_when_its_store_is_deleted(task, workspace):
     await task.turn("rm keep")
     await task.undo()
     assert sh("cat keep") == b"keep\n"
+
+
+@pytest.mark.parametrize("tool_on", [".gitignore", None])
+async def test_files_that_are_ignored_in_mid_turn_and_then_deleted_come_back(
+    task, workspace, tool_on
+):
+    before = picture(workspace)
+    task.start()
+    await task.run("printf 'src/\\nkeep\\n' >> .gitignore", tool_on)
+    await task.run("true")
+    await task.run("rm -r src keep")
+    await task.journal.settle()
+    await task.undo()
+    assert picture(workspace) == before
+
+
+async def test_a_name_too_long_to_write_is_no_trouble_for_undo(task):
+    await task.turn("true", "x" * 300)
+    assert task.warnings() == []

@@ -118,4 +118,5 @@ def _worth_waking(process: Process) -> bool:
     """A request costs money, so what the user did, or a port that opened, can wait for the next."""
     status = process.status
     busy_behind = process.background and status.state == "running"
-    return status.by != "user" and status.state != "listening" and not busy_behind
+    users = status.by == "user" or process.in_users_hands
+    return not (users or status.state == "listening" or busy_behind)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from .patterns import Until
 from .run import Run, Surroundings
 from .status import Actor, Report, Sample, Status
 
+USERS_TURN = 10  # seconds
 LONGEST_INPUT_LINE = 4095  # bytes; a terminal that collects lines drops the rest
 _TYPED = "The user typed into it."
 _INTERRUPTED = "The user interrupted it (Ctrl+C)."
@@ -56,6 +58,7 @@ class Process:
         self._shown: object = None
         self._inputs = 0  # how often it was answered: the same prompt is news again after that
         self._typing = False  # the user has typed since the last Enter
+        self._typed_at = -math.inf
         self._told: object = None
         self._question = ""
         self._waiters: list[asyncio.Event] = []
@@ -87,6 +90,11 @@ class Process:
         if self.briefing.urgent or self._untold():
             return True
         return not self.background and self._run.state == "running" and self.briefing.due
+
+    @property
+    def in_users_hands(self) -> bool:
+        """The user has just typed something other than a secret, and may well go on."""
+        return self.alive and time.monotonic() < self._typed_at + USERS_TURN
 
     def _situation(self) -> object:
         """What makes a state the same as one that was told before. None is never news."""
@@ -218,6 +226,7 @@ class Process:
             # In an editor, Enter is one more key, and no reason to wake the model.
             endings = b"\x03" if self.output.full_screen else b"\r\n\x03\x04"
             self._typing = not any(key in data for key in endings)
+            self._typed_at = -math.inf if self._run.at_secret_prompt() else time.monotonic()
             note = _INTERRUPTED if b"\x03" in data else _TYPED
             self.briefing.note(note, news_in=None if self._typing else SETTLE)
         else:

@@ -247,7 +247,7 @@ class Supervisor:
             self._active.pop(process, None)
         if not process.has_news:
             self._announced.discard(process)
-        elif process not in self._announced:
+        elif visible or process not in self._announced:  # news that was left waiting can grow
             self._announced.add(process)
             # Whoever started or stopped it may be about to report it, and then it is no news.
             asyncio.get_running_loop().call_soon(self._announce, process)

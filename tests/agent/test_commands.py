@@ -1,5 +1,7 @@
 """The loop and the supervisor together."""
 
+import sys
+
 import pytest
 from support import ask, gone, of, until
 from support.server import call, say
@@ -268,3 +270,50 @@ async def test_the_output_of_an_earlier_run_can_be_read(start, model):
     model.will(call("process", action="read", name="p1", text="^42$"), say("ok"))
     await ask(await start(), "again")
     assert model.results()[-1].split() == ["p1:", "exited", "0", "42:", "42"]
+
+
+async def test_a_server_that_came_up_unreported_wakes_the_model_when_it_dies(
+    start, model, workspace
+):
+    server = "import socket, os, time\ns = socket.create_server(('127.0.0.1', 0))\n"
+    server += "while not os.path.exists('die'): time.sleep(0.02)\nexit(3)"
+    (workspace / "server.py").write_text(server)
+    model.will(call("run", command=f"{HOLD}; {sys.executable} server.py", background=True))
+    model.will(say("Started."), say("It died."))
+    session = await start()
+    await ask(session, "go")
+    (workspace / "go").touch()
+    await until(lambda: of(session, "process")[-1].state == "listening")
+    (workspace / "die").touch()
+    await until(lambda: len(of(session, "turn_ended")) == 2, 10)
+    assert "p1: exited 3" in model.heard()
+
+
+async def test_the_users_own_lines_at_a_prompt_cost_no_request_until_it_ends(start, model):
+    model.will(call("run", command='while read -p "> " x; do echo "got $x"; done'))
+    model.will(say("Yours."), say("Seen."))
+    session = await start()
+    await ask(session, "go")
+    process = session.supervisor.get("p1")
+    for word in ("one", "two"):
+        session.submit(Type(name="p1", data=f"{word}\r".encode()))
+        await until(lambda: process.briefing.urgent and process.status.state == "waiting")
+    session.submit(Type(name="p1", data=b"\x04"))
+    await until(lambda: len(of(session, "turn_ended")) == 2, 10)
+    assert (len(model.requests), "got two" in model.heard()) == (3, True)
+
+
+async def test_an_edit_beside_a_background_command_that_only_prints_is_the_users(
+    start, model, workspace
+):
+    def edit(_):
+        (workspace / "mine").write_text("mine")
+        return call("run", command="touch theirs")
+
+    ticker = "while :; do echo tick; sleep 0.5; done"
+    model.will(call("run", command=ticker, background=True), call("run", command="sleep 1.5"))
+    model.will(edit, say("ok"))
+    session = await start()
+    await ask(session, "go")
+    plan = await session.journal.plan_undo()
+    assert ([change.path for change in plan.changes], [*plan.skipped]) == (["theirs"], ["mine"])

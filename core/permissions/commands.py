@@ -19,7 +19,7 @@ MAX_MATCHES = 1000
 MAX_FOLDERS = 16
 _SHOWERS = frozenset(
     {"awk", "base64", "cat", "cut", "diff", "grep", "head", "less", "more", "nl", "od", "rg"}
-    | {"sed", "sort", "strings", "tac", "tail", "uniq", "xxd"}
+    | {"sed", "sort", "strings", "tac", "tail", "uniq", "xxd", "source", "."}
 )
 _CHANGERS = ("chmod", "mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate")
 _FINDERS = frozenset({"fuser", "lsof", "pgrep", "pidof", "ps"})

@@ -211,7 +211,8 @@ class Policy:
         touched = commands.touched(mentions, cwd, everything=bool(self._denied.paths))
         for path in touched.named:
             case.deny(self._denied.path("read", path))
-        for path in filter(is_sensitive, touched.shown):
+        # After a `cd`, a word has several readings, and the one that exists is the one to name.
+        for path in sorted(filter(is_sensitive, touched.shown), key=os.path.lexists, reverse=True):
             case.warnings.append(f"{self._boundary.name(path)} may hold secrets.")
         for path in touched.written:
             self._guard(case, path)

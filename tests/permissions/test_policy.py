@@ -203,7 +203,13 @@ def test_a_command_that_deny_rules_cannot_see_into_asks_even_in_auto(run):
     [
         *["pkill python", "sudo killall node", "kill $(pgrep node)", "pidof x | xargs kill -9"],
         *["sh -c 'pkill x'", "kill -9 -1", "fuser -k 80/tcp"],
-        *["cat .env", "echo x >> .git/config", "rm -r .agent-tui"],
+        *[
+            "source .env && make",
+            ". ./.env",
+            "cat .env",
+            "echo x >> .git/config",
+            "rm -r .agent-tui",
+        ],
         *["grep -A 3 KEY .env", "grep KEY $HOME/.aws/config", "sed -i s/a/b/ .git/config"],
     ],
 )
@@ -216,7 +222,7 @@ def test_kills_by_name_secrets_and_protected_files_ask_with_a_warning_even_in_au
     "line",
     [
         *["kill 4242; ps", "grep pkill in.txt", "cat /etc/hosts", "x" * 9999],
-        *["rg -t ts process.env", "sed -i -e s/a/.git/ -e s/b/.git/ in.txt"],
+        *[". .env/bin/activate", "rg -t ts process.env", "sed -i -e s/a/.git/ -e s/b/.git/ in.txt"],
     ],
 )
 def test_auto_allows_the_rest(run, line):

@@ -1,6 +1,5 @@
 """Where a task stands: a fold of its events."""
 
-import time
 from collections.abc import Iterable
 
 from ..events import (
@@ -36,6 +35,7 @@ class TaskState:
         self.title = ""
         self.choices = Changed()  # the latest value of each
         self.usage = Usage()
+        self.last_heard = 0.0  # the time of the last sign of a turn's or a command's life
         self.outcome = ""  # of the main conversation's last turn
         self.plan: PlanChanged | None = None  # while it is unfinished
         self.queued: dict[str, Queued] = {}
@@ -51,6 +51,8 @@ class TaskState:
 
     def apply(self, event: Event) -> None:
         thread = event.thread
+        if event.type != "files":  # which is also written when a crashed task is opened
+            self.last_heard = event.time
         match event:
             case Delta():
                 self._deltas.setdefault(thread, []).append(event)
@@ -138,9 +140,9 @@ class TaskState:
         return ends
 
     def after_crash(self) -> list[Event]:
-        """The events that close everything which the last run left open."""
+        """The events that close everything which the last run left open, as of its last event."""
         ends: list[Event] = [
-            process.model_copy(update=_gone(process) | {"time": round(time.time(), 3)})
+            process.model_copy(update=_gone(process))
             for process in self.processes.values()
             if process.alive and not process.released
         ]
@@ -149,7 +151,7 @@ class TaskState:
             if thread in self.turns:
                 why = "agent-tui stopped before this turn ended."
                 ends.append(TurnEnded(thread=thread, outcome="interrupted", text=why))
-        return ends
+        return [end.model_copy(update={"time": self.last_heard}) for end in ends]
 
 
 def _title(request: str) -> str:

@@ -199,3 +199,14 @@ def test_a_view_of_a_later_version_costs_only_the_view():
     record = {"type": "result", "call": "c", "name": "n", "status": "ok", "content": "kept"}
     (event,) = parse(json.dumps(record | {"view": {"kind": "hologram"}}).encode()).events
     assert (event.content, event.view) == ("kept", None)
+
+
+async def test_what_a_crash_cut_short_ends_at_the_crash_and_not_at_the_next_start(start, model):
+    model.will(call("run", command="sleep 600"))
+    session = await start()
+    session.submit(Send(text="go"))
+    await until(lambda: of(session, "process"))
+    copy = session.project.store.fork("001")
+    last = session.project.store.read(copy).events[-1].time
+    forked = await start(copy)
+    assert [of(forked, kind)[-1].time for kind in ("process", "turn_ended")] == [last, last]

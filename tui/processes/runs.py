@@ -59,7 +59,7 @@ class Runs:
             self.places[event.key] = len(self.all)
             self.all.append(Run(event, event.time))
         run = self.all[self.places[event.key]]
-        run.event = event
+        run.event, run.abandoned = event, run.abandoned and event.alive
         return run
 
     def process(self, run: Run) -> Process | None:
@@ -80,11 +80,7 @@ class Runs:
     def elapsed(self, run: Run) -> float:
         if process := self.process(run):
             return process.status.elapsed
-        end = self.moment if run.alive else run.event.time
-        # After a crash, the event that closes a run is written only when the task is next opened.
-        if run.event.headline == "killed" and (records := self._recording(run.event.key).records):
-            end = min(end, records[-1].time)
-        return end - run.started
+        return (self.moment if run.alive else run.event.time) - run.started
 
     def printed(self, key: str) -> list[float]:
         """The moments at which a run wrote output. Far quicker than opening its recording."""

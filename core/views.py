@@ -1,8 +1,8 @@
 """What an action shows the person. Views are data, so replay and export can draw them too."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 StepState = Literal["todo", "running", "retrying", "failed", "complete", "skipped"]
 
@@ -39,10 +39,15 @@ class Tree(Record):
     paths: list[str]
 
 
+def _cell(value: object) -> str | int | float | None:
+    """A date or a decimal is saved as it prints."""
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
 class Table(Record):
     kind: Literal["table"] = "table"
     columns: list[str]
-    rows: list[list[str | int | float | bool | None]]
+    rows: list[list[Annotated[Any, BeforeValidator(_cell)]]]
 
 
 class Chart(Record):

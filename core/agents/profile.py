@@ -81,6 +81,9 @@ class Profile:
                 raise UsageError(f"{self.source}: {key} should be a list.")
         if not all(isinstance(cast(object, each), Resource) for each in self.resources):
             raise UsageError(f"{self.source}: each resource should be a Resource(kind, path).")
+        actions: list[object] = [*(self.actions or ()), *self.extra_actions]
+        if not all(isinstance(each, str | Action) for each in actions):
+            raise UsageError(f"{self.source}: an action is a name, or a function under @action.")
 
     def variables(self, message: str) -> Mapping[str, object]:
         """Override this to give `{name}` in the prompt a value, for each message of the user."""

@@ -40,7 +40,7 @@ class Agent:
         name: str | None = None,
         *,
         profile: str | Profile | type[Profile] | None = None,
-        model: Model | None = None,
+        model: Model | str | None = None,
         memory: Memory | None = None,
         actions: Iterable[Action[Any]] = (),
         resources: Iterable[Resource] = (),
@@ -53,7 +53,9 @@ class Agent:
         approve: Approver | None = None,
         on_event: Callable[[Event], None] | None = None,
     ) -> None:
-        self.model = model or Model(config=config)
+        if not Path(workspace).is_dir():
+            raise UsageError(f"workspace: there is no folder {workspace}. Create it first.")
+        self.model = model if isinstance(model, Model) else Model(model, config=config)
         self.memory = Memory() if memory is None else memory
         self.task = task  # the saved task's id, once there is one
         file = None if config is None else Path(config).absolute()

@@ -20,7 +20,7 @@ from ..validation import validate
 from .background import join, wait
 from .memory import Msg, flatten
 
-Prompt = str | Sequence[Mapping[str, str]]
+Prompt = str | Msg | Sequence[Mapping[str, str]]
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ class Model:
         return await join(self._complete(prompt))
 
     async def _complete(self, prompt: Prompt) -> Response:
+        prompt = self.format(prompt) if isinstance(prompt, Msg) else prompt
         turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
         reply = await self._connect().complete([*map(_message, turns)], [], lambda _: None)
         return Response(reply.text, reply.reasoning, reply.usage)

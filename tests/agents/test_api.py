@@ -1,4 +1,5 @@
 import asyncio
+import datetime
 import runpy
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from agent_tui.core import (
     Profile,
     Step,
     Supervisor,
+    Table,
     action,
 )
 
@@ -269,3 +271,16 @@ async def test_a_program_that_never_closes_its_agent_exits_quietly_and_leaks_not
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ok\n", "")
     await until(lambda: gone(int((workspace / "pid").read_text())))
+
+
+def test_easy_first_tries_work_or_say_what_is_wrong(configure, model, workspace):
+    model.will(say("one"), say("two"))
+    with Agent(model="other") as agent:
+        assert (agent("hi").content, model.requests[0]["model"]) == ("one", "other")
+    assert Model()(Msg("user", "hi")).text == "two"
+    with pytest.raises(AgentError, match="a function under @action"):
+        Agent(actions=[print])
+    with pytest.raises(AgentError, match="there is no folder nope"):
+        Agent(workspace="nope")
+    table = Table(columns=["day", "n"], rows=[[datetime.date(2020, 1, 2), 3]])
+    assert table.rows == [["2020-01-02", 3]]

@@ -46,10 +46,11 @@ class Agenda(Vertical):
         yield self._messages
 
     def show(self, checklist: Checklist | None, queued: Sequence[Queued], working: bool) -> None:
-        if (checklist, working) != (self._checklist, self._working):
-            self._checklist, self._working = checklist, working
+        turned, self._working = working != self._working, working
+        if turned or checklist != self._checklist:
+            self._checklist = checklist
             self._draw_checklist()
-        if list(queued) != self._queued:
+        if turned or list(queued) != self._queued:
             self._queued = list(queued)
             self._draw_queue()
 
@@ -84,8 +85,7 @@ class Agenda(Vertical):
             for message in self._queued[-SHOWN_MESSAGES:]
         ]
         more = len(self._queued) - len(lines)
-        hint = (
-            f"{'and ' + str(more) + ' more · ' if more else ''}sent at the next step · ↑ takes back"
-        )
+        when = "at the next step" if self._working else "with your next message"
+        hint = f"{f'and {more} more · ' if more else ''}sent {when} · ↑ takes back"
         self._messages.update(Content("\n").join([*lines, Content.styled(hint, "$text-muted")]))
         self._messages.display = bool(lines)

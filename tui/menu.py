@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from .rows import Rows, fit
-from .text import one_line
+from .text import clean, one_line
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,14 @@ class Menu(Rows):
     def row(self, index: int, width: int) -> Content:
         entry = self.entries[index]
         room = max(width - self._detail_width - 3, width // 2)
-        label = fit(Content(one_line(entry.label[:400])), min(self._label_width, room))
-        return Content.assemble(" ", label, "  ", (one_line(entry.detail[:400]), "$text-muted"))
+        label = fit(Content(_spaced(entry.label)), min(self._label_width, room))
+        return Content.assemble(" ", label, "  ", (_spaced(entry.detail), "$text-muted"))
+
+
+def _spaced(text: str) -> str:
+    """Text of one line keeps the spaces that line up its columns."""
+    text = clean(text[:400])
+    return text if text.isprintable() else one_line(text)
 
 
 def rank(query: str, texts: Sequence[str], limit: int) -> list[int]:

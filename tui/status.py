@@ -45,7 +45,7 @@ class StatusLine(Widget):
         self.refresh()
 
     def show(self, session: Session, live: Sequence[ProcessChanged]) -> None:
-        mode = session.mode
+        mode = "read-only" if session.loop.role.read_only else session.mode
         self._mode = Content.styled(f" {mode.replace('-', ' ')} ", f"bold reverse {MODES[mode]}")
         self._title = plain(one_line(session.title), "$text-muted")
         self._left = [Part(3, _short(session.model_name, 32))]

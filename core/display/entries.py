@@ -164,7 +164,7 @@ class Act(Entry):
             return self.result.content.strip("\n") if self.result else ""
         rest = self.result.content.partition("\n")[2]
         printed = rest.removeprefix(str(self.result.data.get("remarks", ""))).strip("\n")
-        return printed or (rest if self.state == "error" else "")
+        return printed or (rest if self.result.status == "error" else "")
 
     @property
     def reported(self) -> str:

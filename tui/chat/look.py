@@ -200,6 +200,8 @@ class Look:
         if hidden <= 1:
             return rows
         if printed:
+            if " left out, in line" in text:  # an excerpt, whose length says nothing
+                return [Row([("▸ earlier lines", "muted italic")], _BAR), *rows]
             return [_more(hidden, "earlier line", _BAR), *rows]
         return [*rows, _more(hidden, "more line", _BAR)]
 

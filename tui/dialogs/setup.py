@@ -19,6 +19,7 @@ from .prompt import Choice
 from .wait import Wait
 
 TITLE = "Set up a model"
+_URL = "The server's URL, such as https://api.example.com/v1"
 
 
 async def set_up(bridge: Bridge, reason: NotConfigured) -> None:
@@ -35,7 +36,7 @@ async def set_up(bridge: Bridge, reason: NotConfigured) -> None:
     ]
     app.main.status.say("no model yet")
     await app.keyboard.quiet()
-    problem = ""
+    problem = url = ""
     while True:
         intro = plain("Which model should agent-tui use? Your choice is tested, then saved.")
         if problem:
@@ -46,7 +47,9 @@ async def set_up(bridge: Bridge, reason: NotConfigured) -> None:
             if chosen == "local":
                 api = ModelSettings(local="default") if await download(bridge, "default") else None
             elif chosen == "url":
-                api = await _ask_for_server(bridge)
+                typed = await app.push_screen_wait(TextEntry(TITLE, _URL, url))
+                url = typed or url  # kept, so that a mistake can be mended
+                api = await _ask_for_key(bridge, url) if typed else None
                 api = api and await _with_model(bridge, api, [])
             else:
                 api = await _with_model(bridge, offers[int(chosen)].api, offers[int(chosen)].models)
@@ -82,17 +85,13 @@ async def download(bridge: Bridge, local: str) -> bool:
     return bool(await wait.during(app, fetch()))
 
 
-async def _ask_for_server(bridge: Bridge) -> ModelSettings | None:
-    ask = bridge.app.push_screen_wait
-    if not (
-        url := await ask(TextEntry(TITLE, "The server's URL, such as https://api.example.com/v1"))
-    ):
-        return None
+async def _ask_for_key(bridge: Bridge, url: str) -> ModelSettings | None:
     try:
         api = ModelSettings(base_url=url)
     except ValidationError:
         raise UsageError("That is not a URL. Start it with http:// or https://.") from None
-    key = await ask(TextEntry(TITLE, "Its API key, or nothing if it needs none", secret=True))
+    entry = TextEntry(TITLE, "Its API key, or nothing if it needs none", secret=True)
+    key = await bridge.app.push_screen_wait(entry)
     if key is None:
         return None
     return api.model_copy(update={"api_key": SecretStr(key)}) if key else api

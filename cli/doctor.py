@@ -6,16 +6,18 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from ..core.agents.registry import Registry
 from ..core.config import places
 from ..core.config.settings import Settings
 from ..core.errors import AgentError
 from ..core.models.client import Client
 from ..core.models.endpoints import resolve
 from ..core.models.setup import probe, trial
+from ..core.project import Project
 from ..executors.git import git
 from ..executors.processes import abilities
 
@@ -57,10 +59,13 @@ class _Report:
         print(line.encode(encoding, "replace").decode(encoding), flush=True)
 
 
-async def doctor(settings: Settings, sources: Sequence[Path], ignored: Sequence[str]) -> int:
+async def doctor(project: Project) -> int:
     """Print the report and return the exit code. A `note` is a lack that we can work without."""
-    report = _Report()
-    _check_config(report, sources, ignored)
+    report, settings = _Report(), project.settings
+    _check_config(report, project.sources, project.untrusted)
+    for warning in project.warnings:
+        report.add("note", "config", warning)
+    _check_definitions(report, project)
     await _check_model(report, settings)
     _check_fallbacks(report, settings)
     _check_terminal(report)
@@ -79,6 +84,23 @@ def _check_config(report: _Report, sources: Sequence[Path], ignored: Sequence[st
         report.add("note", "config", f"none read; yours goes in {places.config_dir()}/config.toml")
     for item in ignored:
         report.add("note", "config", f"ignored until you run `agent-tui trust`: {item}")
+
+
+def _check_definitions(report: _Report, project: Project) -> None:
+    """What only the start of a task or of the app would find wrong."""
+    from ..tui import appearance, keys
+
+    ui = project.settings.ui
+    checks: dict[str, Callable[[], object]] = {
+        "agents": lambda: Registry(project).get(project.settings.agent.name),
+        "theme": lambda: ui.theme and appearance.load(ui.theme),
+        "keys": lambda: keys.check(ui.keys),
+    }
+    for subject, check in checks.items():
+        try:
+            check()
+        except AgentError as error:
+            report.add("FAIL", subject, str(error))
 
 
 async def _check_model(report: _Report, settings: Settings) -> None:

@@ -43,7 +43,7 @@ def replay(arguments: Namespace, options: Options) -> int:
     from ..core.tasks.export import plain
 
     project = load(options)
-    print(plain(_saved(arguments, project), project.secrets).rstrip("\n"))
+    print(plain(*_saved(arguments, project)).rstrip("\n"))
     return 0
 
 
@@ -52,7 +52,8 @@ def export(arguments: Namespace, options: Options) -> int:
 
     project, output = load(options), arguments.output
     implied = output.suffix[1:] if output and output.suffix in (".html", ".json") else "md"
-    text = written(_saved(arguments, project), arguments.format or implied, project.secrets)
+    saved, secrets = _saved(arguments, project)
+    text = written(saved, arguments.format or implied, secrets)
     if output:
         write_atomic(output, text.encode(errors="replace"))
     else:
@@ -151,15 +152,16 @@ def trust(arguments: Namespace, options: Options) -> int:
 def doctor(arguments: Namespace, options: Options) -> int:
     from .doctor import doctor as examine
 
-    project = Project.load(options)
-    return asyncio.run(examine(project.settings, project.sources, project.untrusted))
+    return asyncio.run(examine(Project.load(options)))
 
 
-def _saved(arguments: Namespace, project: Project) -> Saved:
+def _saved(arguments: Namespace, project: Project) -> tuple[Saved, set[str]]:
+    """The task, or the part of it that was asked for, and the keys to mask in it."""
     from ..core.tasks.export import load as load_saved
     from ..core.tasks.threads import select
 
     saved = load_saved(arguments.id, project.store)
+    secrets = project.secrets_in(saved.events)
     for warning in saved.warnings:
         complain(f"warning: {warning}")
     if arguments.by or arguments.step is not None:
@@ -167,7 +169,7 @@ def _saved(arguments: Namespace, project: Project) -> Saved:
         if not (events := select(saved.events, names, arguments.step)):
             raise UsageError(f"Nothing in task {saved.id} matches --by and --step.")
         saved.events = [saved.events[0], *(event for event in events if event.type != "task")]
-    return saved
+    return saved, secrets
 
 
 def _table(rows: list[tuple[str, ...]]) -> None:

@@ -49,6 +49,7 @@ class Changed(Stamped):
     model: str | None = None
     endpoint: str | None = None  # the base URL that the conversation goes to
     check: str | None = None  # of --check; a reminder, never run from here
+    config: str | None = None  # of --config, whose keys an export must mask too
     agent: str | None = None
     mode: Mode | None = None
     folder: str | None = None  # the task's own working directory, with --isolate

@@ -11,6 +11,7 @@ from ..executors.files.sensitive import is_sensitive
 from ..executors.files.text import decode_text, printable, read_bytes
 from .errors import AgentError
 from .events import Attachment
+from .models.messages import estimate_tokens
 
 MAX_MENTIONS = 50
 MAX_CHARACTERS = 200_000  # of all the text in one message's attachments
@@ -32,10 +33,14 @@ _IMAGES = {
 
 
 def attachments(
-    text: str, workspace: Path, allowed: Callable[[Path], bool] = lambda _: True
+    text: str,
+    workspace: Path,
+    allowed: Callable[[Path], bool] = lambda _: True,
+    *,
+    window: int | None = None,
 ) -> list[Attachment]:
     """Read what `text` mentions. A word that names no file, such as @property, is only a word,
-    and so is one whose file is not `allowed`.
+    and so is one whose file is not `allowed`. `window` is the model's, in tokens.
 
     This blocks. It raises `AgentError` for a file that exists but cannot be attached.
     """
@@ -46,13 +51,20 @@ def attachments(
             found[attachment.name] = attachment
             if len(found) > MAX_MENTIONS:
                 raise AgentError(f"A message can mention at most {MAX_MENTIONS} files.")
-            if sum(len(each.text) for each in found.values()) > MAX_CHARACTERS:
+            if limit := _limit_passed("".join(each.text for each in found.values()), window):
                 raise AgentError(
-                    f"@{attachment.name} takes the mentioned text past {MAX_CHARACTERS:,} "
-                    "characters. Add a line range such as :1-200, or drop the @ and let the "
-                    "agent read the file."
+                    f"@{attachment.name} takes the mentioned text past {limit}. Add a line range "
+                    "such as :1-200, or drop the @ and let the agent read the file."
                 )
     return list(found.values())
+
+
+def _limit_passed(text: str, window: int | None) -> str:
+    if len(text) > MAX_CHARACTERS:
+        return f"{MAX_CHARACTERS:,} characters"
+    if window and estimate_tokens(text) > window * 2 // 3:
+        return f"two thirds of the model's {window:,} tokens"
+    return ""
 
 
 def _attach(word: str, workspace: Path, allowed: Callable[[Path], bool]) -> Attachment | None:

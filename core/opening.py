@@ -59,6 +59,7 @@ def record_choices(
         "endpoint": place,
         "agent": options.agent,
         "check": options.check,
+        "config": options.config and str(project.folder / options.config.expanduser()),
         "folder": str(workspace) if workspace != project.workspace else None,
         "branch": branch,
     }

@@ -1,9 +1,11 @@
 """A folder to work in, with the settings that apply to it."""
 
+import contextlib
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +14,8 @@ from .config.layers import Layer
 from .config.options import Options
 from .config.settings import Settings
 from .config.trust import Trust, fingerprints, project_code, restrict
-from .errors import UsageError
+from .errors import AgentError, UsageError
+from .events import Event
 from .legacy.config import json_layer
 from .models.endpoints import secrets
 from .tasks.store import TaskStore
@@ -81,8 +84,21 @@ class Project:
         return TaskStore(Path(chosen) if chosen else places.workspace_dir(self.workspace) / "tasks")
 
     @cached_property
+    def warnings(self) -> list[str]:
+        file = self.folder / "config.toml"
+        return [] if file in self.sources else layers.passed_over(file)
+
+    @cached_property
     def secrets(self) -> set[str]:
         return secrets(self.settings)
+
+    def secrets_in(self, events: Iterable[Event]) -> set[str]:
+        """Ours, and those of each config file that the task was given by name."""
+        found = set(self.secrets)
+        for file in {event.config for event in events if event.type == "changed" and event.config}:
+            with contextlib.suppress(AgentError, OSError, ValueError):  # it may be gone by now
+                found |= Project.load(replace(self.options, config=Path(file))).secrets
+        return found
 
     def command(self, *arguments: str, resuming: bool = False) -> str:
         """A command line that finds this project's tasks, and with `resuming`, works alike."""

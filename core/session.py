@@ -100,7 +100,7 @@ class Session:
             await self.journal.settle()  # what a command changed before the crash
         recover(task)
         role.setup()
-        for warning in (*task.warnings, *self.conventions.warnings):
+        for warning in (*self.project.warnings, *task.warnings, *self.conventions.warnings):
             task.emit(Notice(level="warning", text=warning))
         record_choices(self.project, task, role, self.workspace, self._branch)
         self._chore(asyncio.to_thread(prune, self.project, task))

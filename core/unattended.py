@@ -1,13 +1,16 @@
 """What to do with a request, or with none, when no screen is there to ask on."""
 
+import re
 from pathlib import Path
 from typing import Any, cast
 
 from . import commands
 from .actions.base import Proposal
 from .errors import UsageError
+from .events import Notice
 from .mentions import attachments
 from .session import Session
+from .validation import suggest
 
 
 def take_up(session: Session, typed: str, piped: str = "") -> None:
@@ -25,8 +28,12 @@ def take_up(session: Session, typed: str, piped: str = "") -> None:
     name, _, rest = text.removeprefix("/").partition(" ")
     if text.startswith("/") and name in session.conventions.commands:
         text = session.conventions.commands[name].expand(rest.strip())
+    elif text.startswith("/") and re.fullmatch(r"[\w:-]+", name):
+        known = suggest(name, session.conventions.commands, "commands here")
+        why = f"/{name} is no command without the app, so it is sent as text. {known}"
+        session.task.emit(Notice(level="warning", text=why))
     if text := f"{text}\n\n{piped}".strip() or session.first_request:
-        mentioned = attachments(typed, session.workspace, readable)
+        mentioned = attachments(typed, session.workspace, readable, window=session.loop.window.size)
         session.obey(commands.Send(text=text, attachments=mentioned))
     elif state.plan or state.queued or (session.requests() and state.outcome != "done"):
         session.carry_on()

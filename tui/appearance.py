@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from textual.app import App
+from textual.theme import Theme
 
 from .. import themes
 from ..core.config import places
@@ -21,15 +22,18 @@ def theme_files() -> dict[str, Path]:
     return themes.find(places.config_dir() / "themes")
 
 
-def wear(app: App[Any], name: str) -> None:
+def load(name: str) -> Theme:
     files = theme_files()
     if name not in files:
         raise UsageError(f"There is no theme {name}. The themes are {', '.join(sorted(files))}.")
     try:
-        theme = themes.load(files["terminal" if colourless() else name])
+        return themes.load(files["terminal" if colourless() else name])
     except themes.ThemeError as error:
         raise UsageError(str(error)) from None
-    app.register_theme(theme)
+
+
+def wear(app: App[Any], name: str) -> None:
+    app.register_theme(theme := load(name))
     app.theme = theme.name
 
 

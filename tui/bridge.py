@@ -101,7 +101,8 @@ class Bridge:
     async def send(self, draft: Draft, typed: str | None = None) -> None:
         """Send a message, with the files mentioned in the part that the user typed."""
         typed = draft.text if typed is None else typed
-        files = await asyncio.to_thread(attachments, typed, self.session.workspace)
+        window = self.session.loop.window.size
+        files = await asyncio.to_thread(attachments, typed, self.session.workspace, window=window)
         if draft.pastes:
             self._drafts[draft.whole] = draft
         self.submit(commands.Send(text=draft.whole, attachments=files))

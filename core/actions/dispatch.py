@@ -118,7 +118,9 @@ class Dispatcher:
         if (verdict := judge()).kind == "allow":
             return verdict
         if not runtime.attended:
-            fix = "" if runtime.mode == "auto" else " The user can allow it with --yes or a rule."
+            with_yes = runtime.policy.judge(call.name, proposal, "auto").kind == "allow"
+            ways = " or ".join(["--yes"] * with_yes + ["a rule"] * bool(verdict.rules))
+            fix = ways and f" The user can allow it with {ways}."
             raise _Refused(
                 f"Refused: this needs approval, and nobody is here to give it. {verdict.reason}"
                 f"{fix} Do what you can without it, and say what is left."

@@ -1,7 +1,8 @@
 """Turns profiles into working agents, and runs one on a job with a fresh context."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import contextlib
+from collections.abc import Callable, Collection, Generator
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from .checks import why_it_fails
 from .conventions import Conventions
 from .mcp import Server
 from .profile import Profile, Resource
-from .registry import Registry
+from .registry import BUILT_IN, Registry
 from .resources import Bound, bind, resource_at
 from .role import Role
 
@@ -58,12 +59,13 @@ class Crew:
 
     def role(self, profile: Profile, caller: Role | None = None, *, limited: bool = False) -> Role:
         """Blocks while resources load. With `limited`, it gets no action that its caller lacks."""
-        try:
-            bound = [self._bind(resource) for resource in (*profile.resources, *self._shared)]
+        with _blaming("--resource or agent.resources"):
+            shared = [*map(self._bind, self._shared)]
+        built_in = Path(profile.source).parent == BUILT_IN  # whose file is never what is wrong
+        with _blaming(f"The agent {profile.name}" if built_in else profile.source):
+            bound = [*map(self._bind, profile.resources), *shared]
             delegate = [] if caller else [self._delegate(lambda: role)]
             actions = self._actions(profile, bound, delegate)
-        except AgentError as error:
-            raise UsageError(f"{profile.source}: {error}") from None
         read_only = profile.read_only or (caller is not None and caller.read_only)
         allowed: Collection[str] | None = None
         if limited and caller:
@@ -222,6 +224,14 @@ class Crew:
         listing = "".join(f"\n{profile.name}: {profile.desc}" for profile in self.workers())
         about = f"Hand one job to another agent, which has a fresh context. Agents:{listing}"
         return Action("delegate", Delegate, propose, about)
+
+
+@contextlib.contextmanager
+def _blaming(source: str) -> Generator[None]:
+    try:
+        yield
+    except AgentError as error:
+        raise UsageError(f"{source}: {error}") from None
 
 
 def _unbound(action: str, kind: str) -> str:

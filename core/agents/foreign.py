@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import logging
+import sysconfig
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from ...executors.processes import Process
@@ -13,6 +15,7 @@ from ..portal import Portal
 
 logger = logging.getLogger("agent_tui")
 
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parent))
 _idle: list[Portal] = []  # reused, so that what a function keeps stays on the loop that made it
 
 
@@ -51,8 +54,9 @@ async def call_foreign(function: Callable[..., Any], *arguments: object, timeout
 
 
 def explain(error: BaseException) -> str:
-    """The error, and the line that raised it."""
+    """The error, and the last line of the user's own code on the way to it."""
     frames = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARIES)] or frames
     known = frames and not isinstance(error, SyntaxError)
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if known else ""
     return f"{type(error).__name__}: {error}{place}"

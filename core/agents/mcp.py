@@ -201,4 +201,8 @@ async def _tools(client: "Client") -> list["Tool"]:
 
 def _cause(error: BaseException) -> str:
     inner: tuple[BaseException, ...] = getattr(error, "exceptions", ())
-    return _cause(inner[0]) if inner else str(error).rstrip(".") or type(error).__name__
+    if inner:
+        return _cause(inner[0])
+    # What does not parse comes as pages of pydantic's.
+    text = "its reply is not MCP" if "validation error" in str(error)[:80] else str(error)
+    return " ".join(text[:500].split()).rstrip(".") or type(error).__name__

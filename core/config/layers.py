@@ -1,5 +1,6 @@
 """The sources of settings, and how a stronger one goes over a weaker."""
 
+import difflib
 import os
 import re
 from collections.abc import Iterable
@@ -26,6 +27,7 @@ PATH_KEYS = (
     ("permissions", "extra_folders"),
     ("agent", "resources"),
 )
+_OUR_API_KEYS = ("model", "provider", "base_url")
 _LOOKS_OURS = re.compile(
     r"^\s*\[\s*(file|program)_execution\b"
     r"|^\s*api\.(model|provider|base_url)\s*="
@@ -47,6 +49,24 @@ def toml_layer(file: Path, base: Path) -> Layer:
     data = parse_toml(read_file(file), file)
     validate(Settings, data, file)
     return Layer(anchor(data, base), file)
+
+
+def passed_over(file: Path) -> list[str]:
+    """A warning if a `config.toml` that is not ours was surely meant to be."""
+    try:
+        data = parse_toml(read_file(file), file)
+    except AgentError:
+        return []
+    rules, api = (data.get(name) for name in ("permissions", "api"))
+    keys = [*cast(Table, api)] if isinstance(api, dict) else []
+    meant = any(difflib.get_close_matches(key, _OUR_API_KEYS, 1, 0.8) for key in keys)
+    meant |= isinstance(rules, dict) and bool(cast(Table, rules).keys() & {"allow", "deny"})
+    if not meant or is_ours(file):
+        return []
+    return [
+        f"{file} is ignored, since it has none of api.model, api.provider and api.base_url. "
+        f"If it is for agent-tui, add one, or move it to {PROJECT_FOLDER}/config.toml."
+    ]
 
 
 def project_files(folder: Path) -> list[Path]:
@@ -145,7 +165,4 @@ def is_ours(file: Path) -> bool:
     except AgentError:
         return bool(_LOOKS_OURS.search(text))
     api = cast(Table, data["api"]) if isinstance(data.get("api"), dict) else {}
-    return bool(
-        api.keys() & {"model", "provider", "base_url"}
-        or data.keys() & {"file_execution", "program_execution"}
-    )
+    return bool(api.keys() & _OUR_API_KEYS or data.keys() & {"file_execution", "program_execution"})

@@ -229,7 +229,8 @@ class Window:
             )
         return (
             f"The conversation cannot shrink below about {self.used:,} tokens, because the last "
-            "message is that long. Send a shorter one, or put the text in a file and name it."
+            "message is that long. Send a shorter one, or put the text in a file and name it "
+            "without @."
         )
 
 

@@ -242,3 +242,49 @@ def test_a_certificate_is_checked_against_those_that_the_user_trusts(cli, tmp_pa
     finally:
         server.close()
     assert (refused.code, "certificate" in refused.err.lower()) == (1, True)
+
+
+def test_a_mention_that_cannot_fit_the_window_is_refused_unsent(cli, configure, model, workspace):
+    configure("context_window = 8192")
+    write(workspace / "big.txt", "a line of text\n" * 3000)
+    ran = cli("run", "look at @big.txt")
+    assert ("8,192 tokens" in ran.err, ":1-200" in ran.err, model.requests) == (True, True, [])
+
+
+def test_an_export_masks_the_key_of_a_config_that_is_not_named_again(cli, model, tmp_path):
+    api = f'base_url = "{model.url}"\nmodel = "m"\napi_key = "sk-only-in-that-file"'
+    config = write(tmp_path / "other.toml", f"[api]\n{api}")
+    model.will(say("It is sk-only-in-that-file."))
+    assert cli("run", "--config", config, "--task", "t", "go").code == 0
+    assert "It is [key]." in cli("export", "t").out
+
+
+@pytest.mark.parametrize(
+    ("text", "warned"),
+    [
+        ('[permissions]\ndeny = ["run(rm *)"]', True),
+        ('[api]\nmodle = "m"', True),
+        ("[api]\nport = 54321\nenabled = true", False),
+    ],
+)
+def test_a_skipped_config_that_was_meant_for_us_is_named(
+    cli, configure, model, workspace, text, warned
+):
+    write(workspace / "config.toml", text)
+    model.will(say("ok"))
+    assert ("config.toml is ignored" in cli("run", "go").err) is warned
+
+
+def test_a_refusal_names_only_a_way_that_would_work(cli, configure, model, workspace, home):
+    write(workspace / ".env", "")
+    model.will(call("run", command="touch a"), call("run", command="cat .env"))
+    model.will(call("read_file", path=str(write(home / "outside", "x"))), say("ok"))
+    cli("run", "go")
+    ways = [("--yes" in result, "a rule" in result) for result in model.results()]
+    assert ways == [(True, True), (False, False), (False, True)]
+
+
+def test_mistakes_on_the_command_line_are_named_as_such(cli, configure, model):
+    assert "--resource or agent.resources: " in cli("run", "--resource", "no.db", "go").err
+    model.will(say("ok"))
+    assert "/compact is no command without the app" in cli("run", "/compact").err

@@ -1,9 +1,18 @@
+from dataclasses import replace
 from pathlib import Path
 
+from support import write
 from support.server import call, error, say
 
-from agent_tui.cli.doctor import doctor
+from agent_tui.cli.doctor import doctor as examine
+from agent_tui.core.config.options import Options
 from agent_tui.core.config.settings import Settings
+from agent_tui.core.project import Project
+
+
+async def doctor(settings, sources, untrusted):
+    project = Project.load(Options())
+    return await examine(replace(project, settings=settings, sources=sources, untrusted=untrusted))
 
 
 def settings(model, /, **api):
@@ -42,3 +51,12 @@ async def test_a_model_that_calls_no_tool_passes_only_with_the_text_protocol(mod
     assert await doctor(settings(model), [], []) == 1
     assert '"markers"' in capsys.readouterr().out
     assert await doctor(settings(model, protocol="markers"), [], []) == 0
+
+
+def test_what_would_stop_the_app_fails_the_check_up(cli, configure, model):
+    config = configure('[ui]\ntheme = "nope"\n[ui.keys]\n"chat.sned" = "f9"')
+    write(config.parent / "profiles/bad.toml", "role = 3")
+    failures = [line for line in cli("doctor").out.splitlines() if line.startswith("FAIL")]
+    for line, word in zip(failures, ("bad.toml", "no theme nope", "chat.send"), strict=False):
+        assert word in line
+    assert len(failures) >= 3

@@ -72,5 +72,6 @@ def _export(bridge: Bridge, target: str) -> Path:
     if os.path.lexists(file):
         raise AgentError(f"{file} exists. Name another file.")
     saved = bridge.project.store.read(session.id)
-    write_atomic(file, export(saved, kind, bridge.project.secrets).encode(errors="replace"))
+    secrets = bridge.project.secrets_in(saved.events)
+    write_atomic(file, export(saved, kind, secrets).encode(errors="replace"))
     return file

@@ -114,7 +114,8 @@ class Loop:
         except AgentError as error:
             ending = Ending("failed", str(error), isinstance(error, UsageError))
         except asyncio.CancelledError:
-            await asyncio.gather(*(each.kill("user") for each in self.attention.foreground()))
+            by = "system" if runtime.closing else "user"
+            await asyncio.gather(*(each.kill(by) for each in self.attention.foreground()))
             raise
         except Exception as error:
             logger.exception("The turn failed")

@@ -30,6 +30,7 @@ class Runtime:
         )
         self.attended = attended  # somebody is there to answer a question
         self.mode: Mode = settings.permissions.mode
+        self.closing = False  # what is interrupted from now on is not the user's doing
         self.spent_before = 0  # when the main conversation's turn began
         self.asking = asyncio.Lock()  # one question at a time
         self.stirred = asyncio.Event()  # replaced each time that it is set

@@ -25,7 +25,7 @@ class Turns:
         self._loop = loop
         self._turn: asyncio.Task[None] | None = None
         self._hushed = True  # nothing wakes the model until the user speaks
-        self._stopping = self._spoke_since = self._closed = False
+        self._stopping = self._spoke_since = False
         runtime.supervisor.on_news = self._look_round
 
     @property
@@ -77,7 +77,7 @@ class Turns:
             await asyncio.wait([self._turn])
 
     async def close(self) -> None:
-        self._closed = True
+        self._runtime.closing = True
         self.interrupt()
         await self.idle()
 
@@ -96,7 +96,7 @@ class Turns:
     def _look_round(self) -> None:
         """Start a turn if something is waiting for one."""
         self._runtime.stir()
-        if self.busy or self._closed:
+        if self.busy or self._runtime.closing:
             return
         if self._task.state.queued and (self._spoke_since or not self._hushed):
             self.begin()
@@ -107,7 +107,7 @@ class Turns:
 
     def _hurry(self, id: str) -> None:
         """A wait can last five minutes, and a message may well be about that very command."""
-        if id in self._task.state.queued and self.busy and not self._closed:
+        if id in self._task.state.queued and self.busy and not self._runtime.closing:
             for process in self._runtime.supervisor.live():
                 if process.owner != "system":
                     process.end_waits()

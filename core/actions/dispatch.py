@@ -51,9 +51,10 @@ class Dispatcher:
 
         results: list[ActionResult] = []
         for _, together in itertools.groupby(calls, group):
+            line: list[asyncio.Event] = []
             async with asyncio.TaskGroup() as tasks:
                 started = [
-                    tasks.create_task(self._answer(call, actions, context, read_only))
+                    tasks.create_task(self._answer(call, actions, context, read_only, line))
                     for call in together
                 ]
             results += [task.result() for task in started]
@@ -66,8 +67,16 @@ class Dispatcher:
             await lingering.aclose()
 
     async def _answer(
-        self, call: Call, actions: Mapping[str, Action[Any]], context: CallContext, read_only: bool
+        self,
+        call: Call,
+        actions: Mapping[str, Action[Any]],
+        context: CallContext,
+        read_only: bool,
+        line: list[asyncio.Event],
     ) -> ActionResult:
+        """Calls that run at once still start in the order of `line`, so `p1` is the first."""
+        ahead = list(line)
+        line.append(started := asyncio.Event())
         title = ""
         status: Literal["ok", "error", "refused"] = "error"
         try:
@@ -82,7 +91,9 @@ class Dispatcher:
             proposal = await action.propose(arguments, context)
             title = proposal.title
             verdict = await self._approve(call, proposal, read_only)
-            result = await self._perform(call, proposal, verdict)
+            for earlier in ahead:
+                await earlier.wait()
+            result = await self._perform(call, proposal, verdict, started)
             status = "ok" if result.ok else "error"
         except _Refused as refusal:
             result, status = Result(str(refusal), ok=False), "refused"
@@ -91,6 +102,7 @@ class Dispatcher:
         except Exception as error:
             logger.exception("%s failed", call.name)
             result = Result(f"Error: {type(error).__name__}: {error}", ok=False)
+        started.set()
         self.previous = result
         event = ActionResult(
             thread=self._thread,
@@ -149,16 +161,20 @@ class Dispatcher:
             raise _Refused(f"The user refused this. {why}")
         return verdict
 
-    async def _perform(self, call: Call, proposal: Proposal, verdict: Verdict) -> Result:
+    async def _perform(
+        self, call: Call, proposal: Proposal, verdict: Verdict, started: asyncio.Event
+    ) -> Result:
         task, journal = self._runtime.task, self._runtime.journal
         task.emit(
             ActionStarted(thread=self._thread, call=call.id, name=call.name, title=proposal.title)
         )
         if verdict.read_only and not proposal.waits:
+            started.set()
             return await proposal.perform()
         watched = replace(proposal, opaque=True) if proposal.waits else proposal
         await task.sync()
         async with journal.watch(watched):
+            started.set()
             result = await proposal.perform()
             if not watched.writes and self._lingering is None and self._working():
                 # A command goes on changing files after its check-in, and undo must cover that.

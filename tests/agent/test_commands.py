@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from support import ask, gone, of, until
-from support.server import call, say
+from support.server import call, reply, say
 
 from agent_tui.core import turns
 from agent_tui.core.commands import Compact, Interrupt, Send, Shell, Signal, Type
@@ -317,3 +317,19 @@ async def test_an_edit_beside_a_background_command_that_only_prints_is_the_users
     await ask(session, "go")
     plan = await session.journal.plan_undo()
     assert ([change.path for change in plan.changes], [*plan.skipped]) == (["theirs"], ["mine"])
+
+
+async def test_commands_that_run_at_once_are_named_in_the_order_of_their_calls(start, model):
+    commands = ["until [ -e go ]; do sleep 0.02; done", "echo reads only", "touch go"]
+    model.will(reply("", *(("run", {"command": each}) for each in commands)), say("ok"))
+    await ask(await start(), "go")
+    assert [result[:12] for result in model.results()] == [f"p{n}: exited 0" for n in (1, 2, 3)]
+
+
+async def test_a_command_that_ends_with_the_app_was_not_killed_by_the_user(start, model):
+    model.will(call("run", command="sleep 600"))
+    session = await start()
+    session.submit(Send(text="go"))
+    await running(session)
+    await session.close()
+    assert of(session, "process")[-1].headline == "killed"

@@ -88,7 +88,9 @@ def read_lines(log: Log, first: int, limit: int) -> str:
             if number <= last:
                 continue
             if number > last + 1:
-                shown.append(f"[lines {last + 1} to {number - 1} were not kept]")
+                shown.append(
+                    f"[lines {last + 1} to {number - 1} were not kept; the next may be cut]"
+                )
             entry = f"{number}: {text.clean_line(line)}"
             if len(entry) > room and last >= first:
                 return "\n".join([*shown, f"[more follows; read on from line {number}]"])

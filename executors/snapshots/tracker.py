@@ -57,7 +57,7 @@ class Tracker:
         self.store.open()
         return Saver(self.store, max(self._max_file, MAX_NAMED_FILE))
 
-    def snapshot(self, *, keep: bool, after_command: bool) -> list[Change]:
+    def snapshot(self, *, keep: bool = False, after_command: bool = False) -> list[Change]:
         """What changed since the last snapshot, but for what file tools have claimed.
 
         With `keep`, a file that has become ignored since is still followed.

@@ -12,7 +12,7 @@ from terminal_bench import READY, bare_app, cpu_seconds, scratch, verdict, wait
 from support.pty import Terminal, app_in_terminal
 from support.server import ScriptedModel, call, say
 
-RUNS = 11
+RUNS = 31
 FILES = 100_000
 IDLE_SECONDS = 10
 
@@ -30,9 +30,11 @@ def compare_launches(model: ScriptedModel, where: str) -> None:
     launches = (lambda: app_in_terminal(model), bare_app)
     pairs = [[until_key_shows(launch) for launch in launches] for _ in range(RUNS + 1)][1:]
     ours, bare = (statistics.median(times) for times in zip(*pairs, strict=True))
+    # A shared machine changes speed within seconds, so each launch is held against its neighbour.
+    ratio = statistics.median(one / other for one, other in pairs)
     print(
         f"Launch until a key shows, {where}: {ours * 1000:.0f} ms; bare {bare * 1000:.0f} ms; "
-        f"{ours / bare:.2f}x (target 1.25x: {verdict(ours / bare <= 1.25)})"
+        f"{ratio:.2f}x (target 1.25x: {verdict(ratio <= 1.25)})"
     )
 
 

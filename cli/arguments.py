@@ -22,7 +22,7 @@ _EXIT_CODES = "exit codes: 0 done, 1 the task failed, 2 bad usage or config, 130
 def parse(argv: Sequence[str]) -> argparse.Namespace:
     """`command` is empty for the app. Options may stand before the command or after it."""
     words = list(argv)
-    place = _first_positional(words)
+    place = _first_positional(words) if COMMANDS.keys() & words else None
     command = words.pop(place) if place is not None and words[place] in COMMANDS else ""
     arguments = _parser(command).parse_intermixed_args(words)
     arguments.command = command

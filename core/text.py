@@ -5,18 +5,19 @@ import unicodedata
 
 # A string sequence (OSC, DCS and their like) is dropped whole only if it ends on its own line.
 # Otherwise a stray introducer would hide all the text after it.
-_SEQUENCE = re.compile(
+_SEQUENCE = (
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]"
     r"|(?:\x1b[\]PX^_]|[\x90\x98\x9d-\x9f])[^\x07\x1b\x90-\x9f\n]*(?:\x07|\x9c|\x1b\\)"
     r"|\x1b[ -/]*[0-~]"
 )
-_BREAK = re.compile(r"\r+\n?|[\x85\u2028\u2029]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
-_SURROGATE = re.compile(r"[\ud800-\udfff]")
+_BREAK = r"\r+\n?|[\x85\u2028\u2029]"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]"
+_SURROGATE = r"[\ud800-\udfff]"
+# The only one that the first frame needs, and so the only one that is compiled at once.
 _SUSPECT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufeff\ud800-\udfff]")
-_UNUSUAL = re.compile(r"[^\t\n -~]")
+_UNUSUAL = r"[^\t\n -~]"
 # Letters, marks and symbols that draw nothing.
-_BLANK = re.compile(
+_BLANK = (
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     r"\U000e0100-\U000e01ef]"
 )
@@ -26,18 +27,18 @@ def clean(text: str) -> str:
     """Drop escape sequences, control characters and bidi overrides. Tabs and newlines stay."""
     if not _SUSPECT.search(text):
         return text
-    text = _BREAK.sub("\n", _SEQUENCE.sub("", text))
-    return _SURROGATE.sub("\ufffd", _CONTROL.sub("", text))
+    text = re.sub(_BREAK, "\n", re.sub(_SEQUENCE, "", text))
+    return re.sub(_SURROGATE, "\ufffd", re.sub(_CONTROL, "", text))
 
 
 def hidden(text: str) -> list[tuple[int, int]]:
     """Where the sequences and control characters are, which `clean` would drop."""
-    return [match.span() for match in re.finditer(f"{_SEQUENCE.pattern}|{_CONTROL.pattern}", text)]
+    return [match.span() for match in re.finditer(f"{_SEQUENCE}|{_CONTROL}", text)]
 
 
 def visible(text: str) -> str:
     """Show every control, bidi and invisible character, for text that is to be approved."""
-    return _UNUSUAL.sub(lambda match: _reveal(match[0]), text)
+    return re.sub(_UNUSUAL, lambda match: _reveal(match[0]), text)
 
 
 def _reveal(character: str) -> str:
@@ -46,7 +47,7 @@ def _reveal(character: str) -> str:
         return chr(0x2400 + code)
     if code == 0x7F:
         return "\u2421"
-    if unicodedata.category(character)[0] in "CZ" or _BLANK.match(character):
+    if unicodedata.category(character)[0] in "CZ" or re.match(_BLANK, character):
         return f"<U+{code:04X}>"
     return character
 

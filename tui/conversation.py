@@ -65,7 +65,7 @@ class Conversation(Vertical):
         super().__init__()
         self._host = app
         folder = app.launch.options.start.resolve()
-        history = History(places.workspace_dir(folder) / "history.jsonl")
+        history = History(lambda: places.workspace_dir(folder) / "history.jsonl")
         self.composer = Composer(history, Completions(folder))
         self.activity = Activity()
         self.stage = Container()  # for the transcript and what else waits for core to be imported

@@ -14,7 +14,7 @@ from typing import Any
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
-from textual.widgets import Input, TextArea
+from textual.widgets import TextArea
 
 QUIET = 0.4  # seconds without a key before something that the user did not open takes the focus
 PATIENCE = 1.0  # seconds; a widget or app that closes with our call in its queue never answers
@@ -55,7 +55,7 @@ class Keyboard:
         target = self._app.focused or self._app.screen
         await self._deliver(event)
         is_text = isinstance(event, events.Paste) or event.is_printable
-        if is_text and isinstance(target, TextArea | Input):
+        if is_text and isinstance(target, TextArea):
             return []
         return list(target.ancestors_with_self)
 

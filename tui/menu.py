@@ -3,7 +3,7 @@
 import heapq
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual.content import Content
@@ -12,8 +12,7 @@ from .rows import Rows, fit
 from .text import clean, one_line
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     value: str
     label: str
     detail: str = ""

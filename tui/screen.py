@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Container
@@ -62,6 +63,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.listening.set()
         # Let in what was typed ahead, so that one frame does the work of two.
         await drained(self._host, self.chat.composer)
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # The first time, every widget has only just been styled.
+        event.refresh_styles &= bool(self.stack_updates)
 
     async def painted(self) -> None:
         """Wait until the screen shows, with whatever was typed ahead of it."""

@@ -1,6 +1,5 @@
 """Where the user's own configuration and data live."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -20,6 +19,8 @@ def data_dir() -> Path:
 
 def workspace_dir(workspace: Path) -> Path:
     """What we keep about one workspace, outside it: tasks, rules, trust and snapshots."""
+    import hashlib  # which loads OpenSSL, and would delay the first frame
+
     digest = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]
     name = re.sub(r"[^\w.-]", "_", workspace.name, flags=re.ASCII)[:40]
     return data_dir() / "workspaces" / f"{name}-{digest}"

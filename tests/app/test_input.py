@@ -56,18 +56,18 @@ def test_ranking_takes_any_query_and_repeated_letters():
 
 def test_history_is_private_and_survives_a_torn_line(tmp_path):
     file = tmp_path / "history.jsonl"
-    History(file).add(Draft("first"))
+    History(lambda: file).add(Draft("first"))
     file.write_bytes(file.read_bytes() + b'[1]\n{"text": "to')
-    History(file).add(Draft("second"))
-    assert [draft.text for draft in History(file).entries] == ["first", "second"]
+    History(lambda: file).add(Draft("second"))
+    assert [draft.text for draft in History(lambda: file).entries] == ["first", "second"]
     assert file.stat().st_mode & 0o777 == 0o600
 
 
 def test_history_keeps_its_newest_entries(tmp_path):
-    history = History(tmp_path / "history.jsonl")
+    history = History(lambda: tmp_path / "history.jsonl")
     for number in range(2 * MAX_ENTRIES + 1):
         history.add(Draft(str(number)))
-    assert History(tmp_path / "history.jsonl").entries == history.entries[-MAX_ENTRIES:]
+    assert History(lambda: tmp_path / "history.jsonl").entries == history.entries[-MAX_ENTRIES:]
     assert len((tmp_path / "history.jsonl").read_text().splitlines()) == MAX_ENTRIES
 
 

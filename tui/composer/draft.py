@@ -1,7 +1,8 @@
 """A message as it stands in the composer, with long pastes folded out of sight."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from ..text import plural
 
@@ -11,10 +12,9 @@ FOLD_CHARACTERS = 2000
 LABEL = re.compile(r"\[Paste #\d+: [\d,]+ (?:line|character)s\]")
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     text: str  # commands and mentions count only here, never inside a folded paste
-    pastes: dict[str, str] = field(default_factory=dict[str, str])  # by the label in `text`
+    pastes: Mapping[str, str] = {}  # by the label in `text`
 
     @property
     def whole(self) -> str:

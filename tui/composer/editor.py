@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from rich.text import Text
@@ -58,9 +57,10 @@ class Composer(TextArea, inherit_bindings=False):
         Binding("ctrl+underscore", "undo", "Undo typing", False, id="chat.undo_typing"),
     ]
 
-    @dataclass
     class Submitted(Message):
-        draft: Draft
+        def __init__(self, draft: Draft) -> None:
+            super().__init__()
+            self.draft = draft
 
     class Passed(Message):
         """Tab was pressed with nothing to complete."""

@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 from .draft import Draft
@@ -15,9 +17,13 @@ MAX_FILE_BYTES = 8 * 2**20
 class History:
     """A convenience, so a file that cannot be read or written is never an error."""
 
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, locate: Callable[[], Path]) -> None:
+        self._locate = locate
         self._entries: list[Draft] | None = None
+
+    @cached_property
+    def _file(self) -> Path:
+        return self._locate()
 
     @property
     def entries(self) -> list[Draft]:

@@ -12,7 +12,7 @@ from .profile import Check, ModelCheck, Profile
 
 SECONDS = 1800  # for one check, unless `program_execution.default_timeout` is set
 
-_LABEL = r"((final )?(verdict|result|answer)[\W_]+)?"
+_PASS_LINE = re.compile(r"(?i)[\W_]*((final )?(verdict|result|answer)[\W_]+)?pass(ed)?[\W_]*")
 _JUDGE = Profile(
     name="judge",
     role="an impartial judge",
@@ -53,9 +53,10 @@ async def why_it_fails(
 
 def _passes(verdict: str) -> bool:
     """PASS counts as the first word, or as a line of its own where there is no FAIL."""
-    first = re.match(rf"(?i)[\W_]*{_LABEL}pass(ed)?(?![^\W_])", verdict)
-    line = re.compile(rf"(?i)[\W_]*{_LABEL}pass(ed)?[\W_]*").fullmatch
-    return bool(first) or ("FAIL" not in verdict and any(map(line, verdict.splitlines())))
+    first = re.match(r"(?i)[\W_]*pass(ed)?(?![^\W_])", verdict)
+    return bool(first) or (
+        "FAIL" not in verdict and any(map(_PASS_LINE.fullmatch, verdict.splitlines()))
+    )
 
 
 async def _command(

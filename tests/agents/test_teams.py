@@ -262,6 +262,7 @@ def test_the_check_at_a_workflows_end_has_three_attempts_in_all(cli, model, work
     [
         *[("Verdict: PASS", True), ("It is right.\n\n**PASS**", True)],
         *[("It does not PASS", False), ("FAIL: it says\nPASS", False)],
+        ("Result: passed 3 of 5 tests. FAIL", False),
     ],
 )
 async def test_a_judges_verdict_may_have_a_label_or_come_last(

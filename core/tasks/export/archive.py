@@ -109,7 +109,7 @@ def _unpack(path: Path, fields: dict[str, Any], saved: Saved) -> None:
             continue
         if event and event.type == "changed":
             # A fork of somebody else's file must not take its permissions or its folder.
-            event = event.model_copy(update={"mode": None, "folder": None, "branch": None})
+            event = event.model_copy(update=dict.fromkeys(("mode", "folder", "branch", "config")))
         if event:
             saved.events.append(event)
     if damaged:

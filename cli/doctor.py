@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -62,9 +62,7 @@ class _Report:
 async def doctor(project: Project) -> int:
     """Print the report and return the exit code. A `note` is a lack that we can work without."""
     report, settings = _Report(), project.settings
-    _check_config(report, project.sources, project.untrusted)
-    for warning in project.warnings:
-        report.add("note", "config", warning)
+    _check_config(report, project)
     _check_definitions(report, project)
     await _check_model(report, settings)
     _check_fallbacks(report, settings)
@@ -77,12 +75,14 @@ async def doctor(project: Project) -> int:
     return int(report.failed)
 
 
-def _check_config(report: _Report, sources: Sequence[Path], ignored: Sequence[str]) -> None:
-    for source in sources:
+def _check_config(report: _Report, project: Project) -> None:
+    for source in project.sources:
         report.add("ok", "config", f"read {source}")
-    if not sources:
+    if not project.sources:
         report.add("note", "config", f"none read; yours goes in {places.config_dir()}/config.toml")
-    for item in ignored:
+    for warning in project.warnings:
+        report.add("note", "config", warning)
+    for item in project.untrusted:
         report.add("note", "config", f"ignored until you run `agent-tui trust`: {item}")
 
 

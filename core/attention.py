@@ -1,13 +1,13 @@
 """Which commands a thread of the task attends to, and what its model is told of them."""
 
 from ..executors.processes import Process
+from ..executors.processes.status import WORKING_CPU
 from .actions.commands import command_line, report_data
 from .context.clipping import clip_tokens
 from .events import Note
 from .runtime import Runtime
 
 IDLE_ANSWERS = 4  # final answers in a row, after which an idle command no longer holds the turn
-WORKING_CPU = 5  # percent
 STARTING = 1.0  # seconds in which a new command's CPU is not known yet
 
 _HELD = (

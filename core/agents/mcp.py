@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ...executors.processes import Supervisor
-from ...executors.processes.service import Service
+from ...executors.processes import Service, Supervisor
 from ..actions.base import Action, CallContext, Proposal, Result
 from ..config.settings import McpServer
 from ..errors import AgentError
 from ..events import Notice
+from ..text import one_line
 from ..views import Code
 from .plugins import summarise
 
@@ -205,4 +205,4 @@ def _cause(error: BaseException) -> str:
         return _cause(inner[0])
     # What does not parse comes as pages of pydantic's.
     text = "its reply is not MCP" if "validation error" in str(error)[:80] else str(error)
-    return " ".join(text[:500].split()).rstrip(".") or type(error).__name__
+    return one_line(text[:500]).rstrip(".") or type(error).__name__

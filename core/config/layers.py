@@ -52,7 +52,7 @@ def toml_layer(file: Path, base: Path) -> Layer:
 
 
 def passed_over(file: Path) -> list[str]:
-    """A warning if a `config.toml` that is not ours was surely meant to be."""
+    """A warning if this `config.toml`, which was not read, was surely meant for us."""
     try:
         data = parse_toml(read_file(file), file)
     except AgentError:
@@ -61,7 +61,7 @@ def passed_over(file: Path) -> list[str]:
     keys = [*cast(Table, api)] if isinstance(api, dict) else []
     meant = any(difflib.get_close_matches(key, _OUR_API_KEYS, 1, 0.8) for key in keys)
     meant |= isinstance(rules, dict) and bool(cast(Table, rules).keys() & {"allow", "deny"})
-    if not meant or is_ours(file):
+    if not meant:
         return []
     return [
         f"{file} is ignored, since it has none of api.model, api.provider and api.base_url. "

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from .excerpts import Unseen
 from .log import Log
 from .output import Output
-from .status import Child, Report, Sample, Status, amount, duration
+from .status import WORKING_CPU, Child, Report, Sample, Status, amount, duration
 
 LONGEST_GAP = 300.0  # seconds between check-ins
 SETTLE = 0.5  # seconds that a program gets to react to the user before the model is told
@@ -92,7 +92,7 @@ class Briefing:
         if len(status.children) > 1:
             # Of equally idle processes, the youngest is the one that the others wait for.
             child = max(reversed(status.children), key=lambda child: child.cpu)
-            role = f"Busiest ({child.cpu:.0f}% CPU)" if child.cpu >= 5 else "Innermost"
+            role = f"Busiest ({child.cpu:.0f}% CPU)" if child.cpu >= WORKING_CPU else "Innermost"
             facts.append(f"{role} of {len(status.children)} processes: {_named(child)}.")
         if status.ports:
             facts.append(f"Open ports: {', '.join(map(str, status.ports))}.")

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from . import text
-from .status import Child
+from .status import WORKING_CPU, Child
 
 if TYPE_CHECKING:
     import psutil
@@ -53,7 +53,7 @@ class Gauge:
         self.children = tuple(children)
         self.cpu = round(100 * used / span, 1)
         self.memory = sum(child.memory for child in children)
-        self.working = used > 0.015 and self.cpu >= 5
+        self.working = used > 0.015 and self.cpu >= WORKING_CPU
         self.runnable = psutil.STATUS_RUNNING in states.values()
         self.stopped = {pid for pid, state in states.items() if state == psutil.STATUS_STOPPED}
         self._processes = processes

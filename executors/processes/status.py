@@ -7,6 +7,9 @@ State = Literal["running", "waiting", "listening", "paused", "exited", "killed",
 Actor = Literal["user", "model", "system"]
 
 
+WORKING_CPU = 5  # percent of a core: more than a timer or a heartbeat would use
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     check_interval: float = 10  # seconds until the first check-in; later gaps double

@@ -82,6 +82,9 @@ async def test_a_wrong_key_is_explained_never_shown_and_not_saved(workspace, mod
             await ui.press("enter")
             await ui.sees(outcome)
             assert (key in config.read_text()) == (key == "sk-right-key")
+            if key != "sk-right-key":
+                await ui.press("enter")
+                await ui.sees("The server's URL", model.url)
     assert config.stat().st_mode & 0o777 == 0o600
 
 

@@ -73,6 +73,8 @@ async def test_a_wrong_key_is_explained_never_shown_and_not_saved(workspace, mod
             await ui.sees("Another server")
             await ui.press("enter")
             await ui.sees("The server's URL")
+            if key == "sk-right-key":
+                await ui.sees(model.url)  # kept from the first try
             await ui.submit(model.url)
             await ui.sees("Its API key")
             await ui.paste(key)
@@ -82,9 +84,6 @@ async def test_a_wrong_key_is_explained_never_shown_and_not_saved(workspace, mod
             await ui.press("enter")
             await ui.sees(outcome)
             assert (key in config.read_text()) == (key == "sk-right-key")
-            if key != "sk-right-key":
-                await ui.press("enter")
-                await ui.sees("The server's URL", model.url)
     assert config.stat().st_mode & 0o777 == 0o600
 
 
